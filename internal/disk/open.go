@@ -1,0 +1,142 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/gofrs/flock"
+)
+
+// profile is how much memory Badger may use.
+type profile struct {
+	memtableBytes int64
+	cacheBytes    int64
+}
+
+var (
+	defaultProfile   = profile{memtableBytes: 16 << 20, cacheBytes: 32 << 20}
+	lowMemoryProfile = profile{memtableBytes: 4 << 20, cacheBytes: 2 << 20}
+)
+
+// files is the engine that keeps a table in Badger.
+type files struct {
+	dir   string
+	lock  *flock.Flock
+	db    *badger.DB
+	space space
+
+	version uint64 // Of the last write.
+	settled uint64 // Of the last write that settled.
+	scratch []byte
+}
+
+func openFiles(dir string, o Options) (_ *files, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	p := defaultProfile
+	if o.LowMemory {
+		p = lowMemoryProfile
+	}
+	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER"))}
+	f.space.init(dir, p, o.FreeBytes)
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, f.close())
+		}
+	}()
+	if err := f.space.require(uint64(p.memtableBytes)); err != nil {
+		return nil, err
+	}
+	crashed, err := removeEmptyLogs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if crashed && p != defaultProfile {
+		// Replaying a log into a smaller memtable than wrote it ends the process.
+		db, err := openBadger(dir, defaultProfile, o.Logger)
+		if err != nil {
+			return nil, err
+		}
+		if err := db.Close(); err != nil {
+			return nil, err
+		}
+	}
+	if f.db, err = openBadger(dir, p, o.Logger); err != nil {
+		return nil, err
+	}
+	f.version = f.db.MaxVersion()
+	return f, f.undo()
+}
+
+// removeEmptyLogs clears away logs that a crash caught being created or
+// deleted, which Badger refuses to open. It reports whether any log is left to replay.
+func removeEmptyLogs(dir string) (crashed bool, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return false, err
+	}
+	for _, e := range entries {
+		ext := filepath.Ext(e.Name())
+		if ext != ".mem" && ext != ".vlog" {
+			continue
+		}
+		info, err := e.Info()
+		if err != nil {
+			return false, err
+		}
+		if info.Size() > 0 {
+			crashed = crashed || ext == ".mem"
+		} else if err := os.Remove(filepath.Join(dir, e.Name())); err != nil {
+			return false, err
+		}
+	}
+	return crashed, nil
+}
+
+func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err error) {
+	defer catchDamage(&err)
+	o := badger.DefaultOptions(dir)
+	o.SyncWrites = true
+	o.DetectConflicts = false
+	o.MetricsEnabled = false
+	o.Logger = badgerLogger{log}
+	o.MemTableSize = p.memtableBytes
+	o.BlockCacheSize = p.cacheBytes
+	o.NumMemtables = 2
+	o.NumCompactors = 2
+	o.ValueThreshold = 256 << 10
+	o.ValueLogFileSize = 32 << 20
+	return badger.OpenManaged(o)
+}
+
+func (f *files) close() error {
+	var err error
+	if f.db != nil {
+		err = f.db.Close()
+	}
+	return errors.Join(err, f.lock.Unlock())
+}
+
+// badgerLogger passes on what an operator could act on.
+type badgerLogger struct{ log *slog.Logger }
+
+func (l badgerLogger) Errorf(format string, args ...any) {
+	if l.log != nil {
+		l.log.Error("storage", "detail", strings.TrimSpace(fmt.Sprintf(format, args...)))
+	}
+}
+
+func (badgerLogger) Warningf(string, ...any) {}
+func (badgerLogger) Infof(string, ...any)    {}
+func (badgerLogger) Debugf(string, ...any)   {}

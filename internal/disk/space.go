@@ -1,0 +1,136 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dustin/go-humanize"
+	usage "github.com/shirou/gopsutil/v4/disk"
+)
+
+// reserveMemtables sizes the free space that writes leave untouched. Badger
+// maps sparse files, so on a full disk a flush or a compaction would end the
+// process with SIGBUS instead of failing.
+const reserveMemtables = 12
+
+// space refuses writes before the disk fills.
+type space struct {
+	free    func() (uint64, error)
+	reserve uint64
+	written atomic.Int64
+
+	// Asking on every commit would be a system call on the hot path.
+	unasked int
+	askedAt time.Time
+}
+
+func (s *space) init(dir string, p profile, free func() (uint64, error)) {
+	s.reserve, s.free = reserveMemtables*uint64(p.memtableBytes), free
+	if free == nil {
+		s.free = func() (uint64, error) {
+			u, err := usage.Usage(dir)
+			if err != nil {
+				return 0, fmt.Errorf("reading the free space in %s: %w", dir, err)
+			}
+			return u.Free, nil
+		}
+	}
+}
+
+func (s *space) claim(bytes int, frees bool) error {
+	s.unasked += bytes
+	if s.unasked > 1<<20 || time.Since(s.askedAt) > 50*time.Millisecond {
+		need := s.reserve
+		if frees {
+			need /= 2
+		}
+		if err := s.require(need + 2*uint64(bytes)); err != nil {
+			return err
+		}
+		if !frees {
+			s.unasked, s.askedAt = 0, time.Now()
+		}
+	}
+	s.written.Add(int64(bytes))
+	return nil
+}
+
+func (s *space) require(need uint64) error {
+	free, err := s.free()
+	if err == nil && free < need {
+		return fmt.Errorf("%w: %s is free and the store needs %s; free some space",
+			ErrFull, humanize.IBytes(free), humanize.IBytes(need))
+	}
+	return err
+}
+
+// Room returns ErrFull unless the given bytes can be written. Any goroutine may call it.
+func (db *DB) Room(bytes int64) error {
+	if db.files == nil {
+		return nil
+	}
+	return db.files.space.require(db.files.space.reserve + uint64(bytes))
+}
+
+// Written returns the bytes committed since Open. Any goroutine may call it.
+func (db *DB) Written() int64 {
+	if db.files == nil {
+		return 0
+	}
+	return db.files.space.written.Load()
+}
+
+// Bytes returns the space that the table's files take. Any goroutine may call it.
+func (db *DB) Bytes() int64 {
+	if db.files == nil {
+		return 0
+	}
+	return allocatedBytes(db.files.dir)
+}
+
+// flushKey exists only to be dropped.
+var flushKey = []byte("\x00flush")
+
+// Flush moves recent writes into table files, where Compact can reach what
+// they replaced. Only the writer may call it, between batches; reads wait.
+func (db *DB) Flush() error {
+	f := db.files
+	if f == nil {
+		return nil
+	}
+	b := db.Begin()
+	b.Frees = true
+	b.Set(flushKey, nil)
+	if err := b.Commit(); err != nil {
+		return err
+	}
+	// Dropping a prefix that exists is Badger's only way to flush on request.
+	return db.change(func() error { return f.db.DropPrefix(flushKey) })
+}
+
+// Compact returns the space of deleted and replaced entries to the file
+// system. It may run beside reads and batches, but not beside Flush.
+func (db *DB) Compact() error {
+	f := db.files
+	if f == nil {
+		return nil
+	}
+	if err := db.enter(); err != nil {
+		return err
+	}
+	defer db.leave()
+	if err := f.space.require(f.space.reserve / 2); err != nil {
+		return err
+	}
+	err := f.db.Flatten(1)
+	for err == nil && !db.closed.Load() {
+		err = f.db.RunValueLogGC(0.5)
+	}
+	if errors.Is(err, badger.ErrNoRewrite) {
+		return nil
+	}
+	return err
+}
