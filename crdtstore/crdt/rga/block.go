@@ -1,0 +1,243 @@
+package rga
+
+import (
+	"iter"
+	"slices"
+)
+
+// Element is what a sequence holds: a code point of text, or a list item of any bytes.
+type Element interface{ rune | string }
+
+// SmallItemBytes bounds every list item but the first of its block. So a block
+// stays small enough to rewrite at each edit, whatever is joined into it.
+const SmallItemBytes = 128
+
+// Shape is the part of a block that decides order and visibility.
+type Shape struct {
+	id       BlockID
+	inserted mask
+	removed  mask // Need not be inserted yet.
+
+	// An element's parent is the ID just before its own, unless a link says
+	// otherwise. So a run costs one link at most, and typing on costs none.
+	// Invariant: sorted by offset; each is inserted; none states the default.
+	links []link
+}
+
+type link struct {
+	offset int
+	parent ID
+}
+
+// Block is all that is known of BlockSize consecutive IDs. It is a lattice value.
+type Block[E Element] struct {
+	Shape
+	values []E // One for each element that is inserted and not removed.
+}
+
+// NewBlock returns a block that holds nothing yet.
+func NewBlock[E Element](id BlockID) Block[E] { return Block[E]{Shape: Shape{id: id}} }
+
+// ID returns the block's name.
+func (s *Shape) ID() BlockID { return s.id }
+
+// Inserts reports whether the block holds an element, removed or not. Only the
+// block's own replica may author such a block; anyone may author removals.
+func (s *Shape) Inserts() bool { return !s.inserted.empty() }
+
+// LastCounter returns the highest counter that the block inserts or removes.
+func (s *Shape) LastCounter() uint64 {
+	return s.id.at(max(s.inserted.last(), s.removed.last(), 0)).Counter
+}
+
+func (s *Shape) live() mask {
+	m := s.inserted
+	m.subtract(&s.removed)
+	return m
+}
+
+// linkAt returns the position of the first link at or after offset.
+func (s *Shape) linkAt(offset int) (int, bool) {
+	i := len(s.links)
+	for i > 0 && s.links[i-1].offset >= offset { // Edits gather at the end.
+		i--
+	}
+	return i, i < len(s.links) && s.links[i].offset == offset
+}
+
+func (s *Shape) defaultParent(offset int) ID {
+	if id := s.id.at(offset); id.Counter > 1 {
+		return id.Plus(-1)
+	}
+	return ID{}
+}
+
+func (s *Shape) parent(offset int) ID {
+	if i, ok := s.linkAt(offset); ok {
+		return s.links[i].parent
+	}
+	return s.defaultParent(offset)
+}
+
+func (s *Shape) setParent(offset int, parent ID) {
+	i, ok := s.linkAt(offset)
+	if ok {
+		s.links = slices.Delete(s.links, i, i+1)
+	}
+	if parent != s.defaultParent(offset) {
+		s.links = slices.Insert(s.links, i, link{offset, parent})
+	}
+}
+
+// run is n elements of one block, each the parent of the next.
+type run struct {
+	first, parent ID
+	n             int
+}
+
+// runAt returns the longest run that starts at lo and ends by hi.
+func (s *Shape) runAt(lo, hi int) run {
+	i, linked := s.linkAt(lo)
+	parent := s.defaultParent(lo)
+	if linked {
+		parent = s.links[i].parent
+		i++
+	}
+	if i < len(s.links) {
+		hi = min(hi, s.links[i].offset)
+	}
+	return run{s.id.at(lo), parent, hi - lo}
+}
+
+// Change is what a join added to a block.
+type Change struct {
+	inserted, removed mask
+	revalued          bool
+
+	// Relinked says that an element got another parent, which only happens when
+	// two writers used one ID. The index must then be built again.
+	Relinked bool
+}
+
+// Empty reports whether the join left the block as it was.
+func (c *Change) Empty() bool {
+	return c.inserted.empty() && c.removed.empty() && !c.revalued && !c.Relinked
+}
+
+// Whole returns the change that makes s from nothing.
+func (s *Shape) Whole() Change { return Change{inserted: s.inserted, removed: s.removed} }
+
+// Join merges o, which has the same ID, into b, and keeps no part of o. Where the
+// two disagree about an element, the greater parent and the greater value win.
+func (b *Block[E]) Join(o *Block[E]) Change {
+	c := o.Whole()
+	c.inserted.subtract(&b.inserted)
+	c.removed.subtract(&b.removed)
+	if !c.removed.empty() {
+		b.remove(&c.removed)
+	}
+	if c.inserted != o.inserted {
+		b.settle(o, &c)
+	}
+	if !c.inserted.empty() {
+		b.insert(o, &c.inserted)
+	}
+	return c
+}
+
+func (b *Block[E]) remove(removed *mask) {
+	live := b.live()
+	dying := live
+	dying.intersect(removed)
+	gone := 0
+	for lo, hi := range dying.ranges() {
+		i := live.rank(lo) - gone
+		b.values = slices.Delete(b.values, i, i+hi-lo)
+		gone += hi - lo
+	}
+	b.removed.unite(removed)
+}
+
+// settle joins the elements that both blocks hold.
+func (b *Block[E]) settle(o *Block[E], c *Change) {
+	both, ours, theirs := b.inserted, b.live(), o.live()
+	both.intersect(&o.inserted)
+	for lo, hi := range both.ranges() {
+		for offset := lo; offset < hi; offset++ {
+			if parent := o.parent(offset); b.parent(offset).less(parent) {
+				b.setParent(offset, parent)
+				c.Relinked = true
+			}
+			if !ours.has(offset) {
+				continue
+			}
+			if i, v := ours.rank(offset), o.values[theirs.rank(offset)]; b.values[i] < v {
+				b.values[i], c.revalued = v, true
+			}
+		}
+	}
+}
+
+func (b *Block[E]) insert(o *Block[E], fresh *mask) {
+	for _, l := range o.links {
+		if fresh.has(l.offset) {
+			b.setParent(l.offset, l.parent)
+		}
+	}
+	b.inserted.unite(fresh)
+	ours, theirs, born := b.live(), o.live(), *fresh
+	born.subtract(&b.removed)
+	for lo, hi := range born.ranges() {
+		b.values = slices.Insert(b.values, ours.rank(lo), o.values[theirs.rank(lo):][:hi-lo]...)
+	}
+}
+
+// Live returns the number of elements that are inserted and not removed.
+func (b *Block[E]) Live() int { return len(b.values) }
+
+// Values returns the values of n live elements from first on. The caller must
+// not change them. It returns false if one of the elements is not live.
+func (b *Block[E]) Values(first ID, n int) ([]E, bool) {
+	live := b.live()
+	lo, hi := live.rank(first.offset()), live.rank(first.offset()+n)
+	return b.values[lo:hi:hi], hi-lo == n
+}
+
+// Removal returns the block that removes every live element of b.
+func (b *Block[E]) Removal() Block[E] { return Block[E]{Shape: Shape{id: b.id, removed: b.live()}} }
+
+// Node is what a block knows of one ID.
+type Node[E Element] struct {
+	ID, Parent        ID
+	Value             E // Zero once removed.
+	Inserted, Removed bool
+}
+
+// Nodes yields each ID that b inserts or removes, in order.
+func (b *Block[E]) Nodes() iter.Seq[Node[E]] {
+	return func(yield func(Node[E]) bool) {
+		values := b.values
+		for offset := range BlockSize {
+			n := Node[E]{ID: b.id.at(offset), Inserted: b.inserted.has(offset), Removed: b.removed.has(offset)}
+			if n.Inserted {
+				n.Parent = b.parent(offset)
+			}
+			if n.Inserted && !n.Removed {
+				n.Value, values = values[0], values[1:]
+			}
+			if (n.Inserted || n.Removed) && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+func (b *Block[E]) equal(o *Block[E]) bool {
+	return b.id == o.id && b.inserted == o.inserted && b.removed == o.removed &&
+		slices.Equal(b.links, o.links) && slices.Equal(b.values, o.values)
+}
+
+func isLarge[E Element](value E) bool {
+	item, ok := any(value).(string)
+	return ok && len(item) > SmallItemBytes
+}

@@ -1,0 +1,86 @@
+package rga
+
+import (
+	"iter"
+	"math/bits"
+)
+
+// mask is a set of offsets in a block.
+type mask [BlockSize / 64]uint64
+
+// add puts the offsets from lo up to hi into m.
+func (m *mask) add(lo, hi int) {
+	for lo < hi {
+		n := min(hi-lo, 64-lo&63)
+		m[lo>>6] |= ^uint64(0) >> (64 - n) << (lo & 63)
+		lo += n
+	}
+}
+
+func maskOf(first ID, n int) (m mask) {
+	m.add(first.offset(), first.offset()+n)
+	return m
+}
+
+func (m *mask) has(offset int) bool { return m[offset>>6]>>(offset&63)&1 != 0 }
+
+func (m *mask) empty() bool { return m[0]|m[1]|m[2]|m[3] == 0 }
+
+func (m *mask) unite(o *mask) {
+	m[0], m[1], m[2], m[3] = m[0]|o[0], m[1]|o[1], m[2]|o[2], m[3]|o[3]
+}
+
+func (m *mask) intersect(o *mask) {
+	m[0], m[1], m[2], m[3] = m[0]&o[0], m[1]&o[1], m[2]&o[2], m[3]&o[3]
+}
+
+func (m *mask) subtract(o *mask) {
+	m[0], m[1], m[2], m[3] = m[0]&^o[0], m[1]&^o[1], m[2]&^o[2], m[3]&^o[3]
+}
+
+// rank counts the offsets below offset.
+func (m *mask) rank(offset int) (n int) {
+	for _, word := range m[:offset>>6] {
+		n += bits.OnesCount64(word)
+	}
+	if offset < BlockSize {
+		n += bits.OnesCount64(m[offset>>6] & (1<<(offset&63) - 1))
+	}
+	return n
+}
+
+func (m *mask) count() int { return m.rank(BlockSize) }
+
+// last returns the highest offset, or -1.
+func (m *mask) last() int {
+	for i := len(m) - 1; i >= 0; i-- {
+		if m[i] != 0 {
+			return i*64 + bits.Len64(m[i]) - 1
+		}
+	}
+	return -1
+}
+
+// seek returns the first offset from from on whose bit differs from the bits of
+// skip, or BlockSize.
+func (m *mask) seek(from int, skip uint64) int {
+	for ; from < BlockSize; from = from | 63 + 1 {
+		if word := (m[from>>6] ^ skip) >> (from & 63); word != 0 {
+			return from + bits.TrailingZeros64(word)
+		}
+	}
+	return BlockSize
+}
+
+// ranges yields the start and end of each longest stretch of offsets.
+func (m *mask) ranges() iter.Seq2[int, int] {
+	return func(yield func(lo, hi int) bool) {
+		for lo := m.seek(0, 0); lo < BlockSize; {
+			hi := m.seek(lo, ^uint64(0))
+			if !yield(lo, hi) {
+				return
+			}
+			lo = m.seek(hi, 0)
+		}
+	}
+}

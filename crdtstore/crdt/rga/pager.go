@@ -1,0 +1,163 @@
+package rga
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/plaitdb/plait/internal/table"
+)
+
+// The byte that follows an index's prefix in the key of an entry.
+const (
+	nodeEntry      = 'n' // Then the node's number.
+	directoryEntry = 'd' // Then the block.
+	waitingEntry   = 'w' // Then the missing parent, and the first ID of the run.
+)
+
+const rootNumber = 1
+
+// pager holds the nodes and directories of an index. In memory it holds them all;
+// over a table it loads them on first use, and writes the changed ones on Flush.
+type pager struct {
+	memory bool
+	reader table.Reader
+	writer table.Writer
+	prefix []byte
+
+	root       *node
+	lastNumber uint64
+	since      uint64 // The time of the last Reset.
+
+	nodes            map[uint64]*node
+	directories      map[BlockID]*directory
+	recent           *directory // Most edits are in the same block as the last.
+	dirtyNodes       []*node
+	dirtyDirectories []*directory
+	scratch          []byte
+}
+
+// failure carries a read error out of the tree code, whose every step may load a
+// node, to the exported method that began the work.
+type failure struct{ err error }
+
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func damaged(format string, number uint64) failure {
+	return failure{fmt.Errorf("sequence index: %s: %w", fmt.Sprintf(format, number), ErrMalformed)}
+}
+
+func catch(err *error) {
+	switch p := recover().(type) {
+	case nil:
+	case failure:
+		*err = p.err
+	default:
+		panic(p)
+	}
+}
+
+func (p *pager) start(r table.Reader, w table.Writer, prefix []byte) {
+	p.reader, p.writer, p.prefix = r, w, slices.Clone(prefix)
+	p.root, p.lastNumber = &node{number: rootNumber}, rootNumber
+	p.nodes = map[uint64]*node{rootNumber: p.root}
+	p.directories = map[BlockID]*directory{}
+}
+
+// key returns the start of a key, in a buffer that the next call reuses.
+func (p *pager) key(kind byte) []byte {
+	p.scratch = append(append(slices.Grow(p.scratch[:0], len(p.prefix)+1+2*KeyBytes), p.prefix...), kind)
+	return p.scratch
+}
+
+func (p *pager) nodeKey(number uint64) []byte {
+	return binary.AppendUvarint(p.key(nodeEntry), number)
+}
+
+func (p *pager) loadRoot() error {
+	data, err := p.reader.Get(p.nodeKey(rootNumber))
+	if data == nil || err != nil {
+		return err
+	}
+	d := decoder{data: data}
+	p.lastNumber, p.since = d.uvarint(), d.uvarint()
+	d.node(p.root)
+	return d.end()
+}
+
+func (p *pager) node(number uint64) *node {
+	if n := p.nodes[number]; n != nil {
+		return n
+	}
+	data, err := p.reader.Get(p.nodeKey(number))
+	check(err)
+	n, d := &node{number: number}, decoder{data: data}
+	if d.node(n); d.end() != nil {
+		panic(damaged("node %d is missing or unreadable", number))
+	}
+	p.nodes[number] = n
+	return n
+}
+
+func (p *pager) newNode(up *node) *node {
+	p.lastNumber++
+	n := &node{number: p.lastNumber, parent: up.number, up: up}
+	p.nodes[n.number] = n
+	p.touch(n)
+	return n
+}
+
+// directory returns a block's directory, which is empty if the block is unknown.
+func (p *pager) directory(id BlockID) *directory {
+	if p.recent != nil && p.recent.id == id {
+		return p.recent
+	}
+	dir := p.directories[id]
+	if dir == nil {
+		data, err := p.reader.Get(id.AppendKey(p.key(directoryEntry)))
+		check(err)
+		dir = &directory{id: id}
+		if data != nil {
+			d := decoder{data: data}
+			d.directory(dir)
+			check(d.end())
+		}
+		p.directories[id] = dir
+	}
+	p.recent = dir
+	return dir
+}
+
+func (p *pager) touch(n *node) {
+	if !n.dirty && !p.memory {
+		n.dirty, p.dirtyNodes = true, append(p.dirtyNodes, n)
+	}
+}
+
+func (p *pager) touchDirectory(d *directory) {
+	if !d.dirty && !p.memory {
+		d.dirty, p.dirtyDirectories = true, append(p.dirtyDirectories, d)
+	}
+}
+
+// Flush writes what has changed to the table.
+func (p *pager) Flush() {
+	var buffer [1024]byte
+	for _, n := range p.dirtyNodes {
+		data := buffer[:0]
+		if n == p.root {
+			data = binary.AppendUvarint(binary.AppendUvarint(data, p.lastNumber), p.since)
+		}
+		p.writer.Set(p.nodeKey(n.number), slices.Clone(n.append(data)))
+		n.dirty = false
+	}
+	for _, d := range p.dirtyDirectories {
+		p.writer.Set(d.id.AppendKey(p.key(directoryEntry)), slices.Clone(d.append(buffer[:0])))
+		d.dirty = false
+	}
+	p.dirtyNodes, p.dirtyDirectories = p.dirtyNodes[:0], p.dirtyDirectories[:0]
+}

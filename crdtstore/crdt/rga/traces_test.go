@@ -1,0 +1,91 @@
+package rga
+
+import (
+	"testing"
+
+	"github.com/plaitdb/plait/internal/edittrace"
+)
+
+// replay returns the text, and the delta of each edit.
+func replay(tb testing.TB, trace edittrace.Trace, deltas []Delta[rune]) (*Text, []Delta[rune]) {
+	text := NewText([16]byte{1})
+	for _, txn := range trace.Txns {
+		for _, p := range txn.Patches {
+			d, err := text.Splice(p.Index, p.Count, p.Text)
+			if err != nil {
+				tb.Fatal(err)
+			}
+			deltas = append(deltas, d)
+		}
+	}
+	return text, deltas
+}
+
+func TestOneWriterTraces(t *testing.T) {
+	for _, name := range []string{"sveltecomponent", "seph-blog1"} {
+		t.Run(name, func(t *testing.T) {
+			trace := edittrace.Load(t, name)
+			text, deltas := replay(t, trace, nil)
+			backwards, whole := NewText([16]byte{2}), NewText([16]byte{3})
+			for i := range deltas {
+				backwards.Merge(deltas[len(deltas)-1-i])
+			}
+			whole.Merge(Combine(deltas...))
+			for name, text := range map[string]*Text{"the writer": text, "deltas in reverse": backwards, "deltas combined": whole} {
+				if text.String() != trace.EndContent {
+					t.Errorf("%s: wrong text", name)
+				}
+			}
+		})
+	}
+}
+
+func TestTwoWriterTrace(t *testing.T) {
+	trace := edittrace.Load(t, "friendsforever")
+	texts := []*Text{NewText([16]byte{1}), NewText([16]byte{2})}
+	deltas := make([]Delta[rune], len(trace.Txns))
+	trace.Replay(func(agent, txn int) {
+		for _, p := range trace.Txns[txn].Patches {
+			deltas[txn] = Combine(deltas[txn], edit(t, texts[agent], p.Index, p.Count, p.Text))
+		}
+	}, func(agent int, txns []int) {
+		for _, txn := range txns {
+			texts[agent].Merge(deltas[txn])
+		}
+	})
+	for agent, text := range texts {
+		if text.String() != trace.EndContent {
+			t.Errorf("writer %d has the wrong text", agent)
+		}
+	}
+}
+
+// BenchmarkTrace makes every edit, encodes its delta, and reads the final text.
+func BenchmarkTrace(b *testing.B) {
+	for _, name := range []string{"sveltecomponent", "seph-blog1"} {
+		b.Run(name, func(b *testing.B) {
+			trace := edittrace.Load(b, name)
+			var log []byte
+			for b.Loop() {
+				text := NewText([16]byte{1})
+				log = log[:0]
+				for _, txn := range trace.Txns {
+					for _, p := range txn.Patches {
+						log = edit(b, text, p.Index, p.Count, p.Text).Append(log)
+					}
+				}
+				if text.String() != trace.EndContent {
+					b.Fatal("wrong text")
+				}
+			}
+		})
+	}
+}
+
+func edit(tb testing.TB, text *Text, index, count int, s string) Delta[rune] {
+	d, err := text.Splice(index, count, s)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return d
+}
