@@ -37,7 +37,8 @@ func newAlgebra[T any](codec Codec[T]) (*algebra[T], error) {
 	case interface{ xorInPlace(dst, src *T) }:
 		a.xor = c.xorInPlace
 	default:
-		a.xor = func(dst, src *T) { *dst = codec.XOR(*dst, *src) }
+		// XOR may return one of its operands, which a cell must not share.
+		a.xor = func(dst, src *T) { *dst = codec.Clone(codec.XOR(*dst, *src)) }
 	}
 	return a, nil
 }
@@ -116,20 +117,23 @@ func (a *algebra[T]) spread(cells []CodedSymbol[T], from int, batch []entry[T], 
 		wave := live[:n]
 		for _, i := range wave {
 			e := &batch[i]
-			if at := e.cursor.index - from; at >= 0 {
+			at := e.cursor.index - from
+			e.cursor = e.cursor.next()
+			if at >= 0 {
 				c := &cells[at]
 				c.Checksum ^= e.checksum
 				c.Count += sign
-				a.xor(&c.Symbol, &e.symbol)
+				if a.plain {
+					xorPlain(&c.Symbol, &e.symbol) // The same as a.xor, but a direct call.
+				} else {
+					a.xor(&c.Symbol, &e.symbol)
+				}
 			}
 		}
 		n = 0
 		for _, i := range wave {
-			e := &batch[i]
-			next := e.cursor.next()
-			e.cursor = next
 			live[uint8(n)] = i
-			n += below(next.index, to)
+			n += below(batch[i].cursor.index, to)
 		}
 	}
 }

@@ -12,7 +12,7 @@ const DefaultMaxCells = 1 << 22
 type DecoderLimits struct {
 	// MaxCells bounds the cells received. The default is [DefaultMaxCells].
 	MaxCells int
-	// MaxLocalSymbols bounds calls to AddLocal. The default is 2^29.
+	// MaxLocalSymbols bounds calls to AddLocal. The default is 2^28.
 	MaxLocalSymbols int
 	// MaxDecodedSymbols bounds both sides of the difference together. The
 	// default is MaxCells, since a cell reveals at most one symbol.
@@ -118,9 +118,6 @@ func (d *Decoder[T]) AddCoded(cell CodedSymbol[T]) error {
 	}
 	c := &d.cells[d.received]
 	d.arrived = cell
-	if !d.plain {
-		d.arrived.Symbol = d.codec.Clone(cell.Symbol) // A codec's XOR may return an operand.
-	}
 	d.addCell(c, &d.arrived, 1)
 	d.addCell(c, local, -1)
 	d.received++

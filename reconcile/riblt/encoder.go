@@ -86,8 +86,8 @@ func (e *Encoder[T]) Cells() iter.Seq2[CodedSymbol[T], error] {
 }
 
 // Burst returns the next cells of the stream: at least one, and at most n. It
-// returns fewer than n rather than start a pass over the set while it has cells
-// in hand, since those may be all that the decoder needs.
+// stops short where more would take another pass over the set, since the cells
+// in hand may be all that the decoder needs.
 func (e *Encoder[T]) Burst(n int) ([]CodedSymbol[T], error) {
 	if n < 1 {
 		return nil, fmt.Errorf("riblt: burst of %d cells, minimum is 1: %w", n, ErrLimit)
@@ -130,11 +130,10 @@ func (e *Encoder[T]) computeBlock(wanted int) error {
 	if e.position >= e.limit {
 		return fmt.Errorf("riblt: stream has reached its limit of %d cells: %w", e.limit, ErrLimit)
 	}
-	first := firstBlockCells
-	if e.scanning {
-		first = firstScanCells
+	first := firstScanCells
+	if !e.scanning {
+		first = min(max(wanted, firstBlockCells), firstScanCells)
 	}
-	first = max(first, e.position+min(wanted, e.limit-e.position))
 	block := e.held.extend(nil, blockEnd(e.position, first, e.limit)-e.position)
 	if !e.scanning {
 		e.held.fill(block, e.position, 1)

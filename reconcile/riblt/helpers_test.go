@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -110,5 +111,14 @@ func sameSet[T any](t testing.TB, codec WireCodec[T], got, want []T) {
 		if n != 0 {
 			t.Fatalf("got %d symbols, want %d; symbol %x is off by %+d", len(got), len(want), v, n)
 		}
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func sameCells(t testing.TB, got, want []CodedSymbol[uint64]) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Fatalf("got %d cells, want %d others; they start %v and %v", len(got), len(want), got[:min(3, len(got))], want[:min(3, len(want))])
 	}
 }

@@ -13,15 +13,17 @@ type cursor struct {
 	index int // MaxCells once the stream has ended.
 }
 
-// next returns the cursor at the symbol's following cell, which is
-// (index+1.5)/sqrt(u) - 0.5, rounded down, for a uniform u in (0, 1].
+// next returns the cursor at the symbol's following cell. The paper puts that at
+// (index+1.5)/sqrt(u) - 0.5, rounded down, for a uniform u in (0, 1]. The larger
+// of two uniform numbers is distributed as sqrt(u), and is cheaper.
 //
 // Every CPU must agree on the result. Go may fuse a floating-point product with
 // a sum, so there is neither: both conversions to float64 are exact, and IEEE
-// 754 fixes the result of the square root and of the division.
+// 754 fixes the quotient. Integer division is several times slower on many CPUs.
 func (c cursor) next() cursor {
+	const bits = 30
 	state := c.state*6364136223846793005 + 1442695040888963407 // Knuth's MMIX generator.
-	root := math.Sqrt(float64(int64(state>>12) + 1))           // sqrt(u) * 2^26.
-	twice := int64(float64((2*int64(c.index)+3)<<26) / root)
+	root := max(state>>(64-bits), state<<bits>>(64-bits)) + 1
+	twice := int64(float64((2*int64(c.index)+3)<<bits) / float64(int64(root)))
 	return cursor{state, int(min((twice-1)>>1, MaxCells))}
 }

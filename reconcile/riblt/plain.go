@@ -5,8 +5,8 @@ import (
 	"unsafe"
 )
 
-// plainCodec marks a codec whose symbols hold no pointers, are at most 64 bytes
-// in a multiple of 4, and combine by XOR of their memory. The method takes a T
+// plainCodec marks a codec whose symbols hold no pointers, are at most 64
+// bytes, and combine by XOR of their memory. The method takes a T
 // so that a codec which embeds one for another type is not marked.
 type plainCodec[T any] interface{ plain(T) }
 
@@ -19,7 +19,7 @@ func bytesOf[T any](v *T) []byte {
 // xorPlain XORs one plain symbol into another. The size is a constant in each
 // instantiation, so this compiles to straight-line code, which a loop does not.
 func xorPlain[T any](dst, src *T) {
-	d, s, size := bytesOf(dst), bytesOf(src), unsafe.Sizeof(*dst)
+	d, s, size := unsafe.Pointer(dst), unsafe.Pointer(src), unsafe.Sizeof(*dst)
 	if size >= 8 {
 		xorWord(d, s, 0)
 	}
@@ -45,10 +45,12 @@ func xorPlain[T any](dst, src *T) {
 		xorWord(d, s, 56)
 	}
 	for i := size &^ 7; i < size; i++ {
-		d[i] ^= s[i]
+		*(*byte)(unsafe.Add(d, i)) ^= *(*byte)(unsafe.Add(s, i))
 	}
 }
 
-func xorWord(d, s []byte, at int) {
-	binary.LittleEndian.PutUint64(d[at:], binary.LittleEndian.Uint64(d[at:])^binary.LittleEndian.Uint64(s[at:]))
+// xorWord goes through bytes, because an array of them need not be aligned.
+func xorWord(dst, src unsafe.Pointer, at int) {
+	d, s := (*[8]byte)(unsafe.Add(dst, at))[:], (*[8]byte)(unsafe.Add(src, at))[:]
+	binary.LittleEndian.PutUint64(d, binary.LittleEndian.Uint64(d)^binary.LittleEndian.Uint64(s))
 }

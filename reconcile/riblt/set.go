@@ -1,12 +1,9 @@
 package riblt
 
-import (
-	"fmt"
-	"math/bits"
-)
+import "fmt"
 
-// maxSymbols keeps a set's positions, and the size of its table, within 32 bits.
-const maxSymbols = 1 << 29
+// maxSymbols keeps a set's positions and tables within 32 bits.
+const maxSymbols = 1 << 28
 
 // set holds distinct symbols, each with its place in the stream.
 type set[T any] struct {
@@ -15,53 +12,59 @@ type set[T any] struct {
 	// never copies a large array.
 	batches [][]entry[T]
 	size    int
-	// slots is an open-addressed table, at most half full. A slot holds the tag
-	// of a symbol's checksum above its position plus one, or 0 if it is free.
-	// Unlike a map it needs no second hash and allows equal checksums.
-	slots []uint64
+
+	// filter is a Bloom filter of the checksums, a byte or more for each symbol.
+	// It is small enough to stay in the cache, and rules out nearly every absent
+	// symbol, which is what lets a million insertions refuse duplicates cheaply.
+	filter []uint64
+	// heads and links chain positions (plus one) by checksum, to settle what the
+	// filter cannot. They catch up only then: in a run, cache misses overlap.
+	heads, links []uint32
 }
 
-// tagOf mixes a checksum, in case a custom codec leaves its high bits unused.
-func tagOf(checksum uint64) uint64 { return checksum * 0x9e3779b97f4a7c15 >> 32 }
+// slot spreads checksums over a table of n, and gives each up to four bits of a word.
+func slot(checksum uint64, n int) (index int, mark uint64) {
+	h := checksum * 0x9e3779b97f4a7c15 // A custom codec may leave the high bits unused.
+	return int(h >> 32 * uint64(n) >> 32), 1<<(h>>8&63) | 1<<(h>>14&63) | 1<<(h>>20&63) | 1<<(h>>26&63)
+}
 
-// home returns the first slot to try for a tag. It rises with the tag, so that
-// growing the table reads and writes memory in order.
-func (s *set[T]) home(tag uint64) int { return int(tag * uint64(len(s.slots)) >> 32) }
-
-// find returns the slot of e's symbol, or else the free slot where it belongs.
-func (s *set[T]) find(e *entry[T]) (slot int, found bool) {
-	if len(s.slots) == 0 {
-		return 0, false
-	}
-	tag := tagOf(e.checksum)
-	for slot = s.home(tag); s.slots[slot] != 0; slot = (slot + 1) & (len(s.slots) - 1) {
-		if s.slots[slot]>>32 != tag {
-			continue
-		}
-		at := uint32(s.slots[slot]) - 1
-		if s.codec.Equal(s.batches[at/batchSymbols][at%batchSymbols].symbol, e.symbol) {
-			return slot, true
-		}
-	}
-	return slot, false
+func (s *set[T]) at(position int) *entry[T] {
+	return &s.batches[uint(position)/batchSymbols][uint(position)%batchSymbols]
 }
 
 func (s *set[T]) has(e *entry[T]) bool {
-	_, found := s.find(e)
-	return found
+	if s.size == 0 {
+		return false
+	}
+	word, mark := slot(e.checksum, len(s.filter))
+	return s.filter[word]&mark == mark && s.search(e)
+}
+
+func (s *set[T]) search(e *entry[T]) bool {
+	for position := len(s.links); position < s.size; position++ {
+		chain, _ := slot(s.at(position).checksum, len(s.heads))
+		s.links = append(s.links, s.heads[chain])
+		s.heads[chain] = uint32(position + 1)
+	}
+	chain, _ := slot(e.checksum, len(s.heads))
+	for next := s.heads[chain]; next != 0; next = s.links[next-1] {
+		if held := s.at(int(next - 1)); held.checksum == e.checksum && s.codec.Equal(held.symbol, e.symbol) {
+			return true
+		}
+	}
+	return false
 }
 
 // insert takes over an admitted entry.
 func (s *set[T]) insert(e *entry[T]) error {
+	if s.has(e) {
+		return fmt.Errorf("riblt: add: %w", ErrDuplicate)
+	}
 	if s.size == maxSymbols {
 		return fmt.Errorf("riblt: set has reached its limit of %d symbols: %w", maxSymbols, ErrLimit)
 	}
-	if 2*s.size >= len(s.slots) {
+	if s.size == len(s.heads) {
 		s.grow()
-	}
-	slot, found := s.find(e)
-	if found {
-		return fmt.Errorf("riblt: add: %w", ErrDuplicate)
 	}
 	if s.size%batchSymbols == 0 {
 		// The first batch starts empty, so that a small set stays small.
@@ -70,22 +73,21 @@ func (s *set[T]) insert(e *entry[T]) error {
 	last := &s.batches[len(s.batches)-1]
 	*last = append(*last, *e)
 	s.size++
-	s.slots[slot] = tagOf(e.checksum)<<32 | uint64(s.size)
+	s.mark(e.checksum)
 	return nil
 }
 
+func (s *set[T]) mark(checksum uint64) {
+	word, mark := slot(checksum, len(s.filter))
+	s.filter[word] |= mark
+}
+
+// grow makes room for four times the symbols.
 func (s *set[T]) grow() {
-	old := s.slots
-	s.slots = make([]uint64, max(16, 2<<bits.Len(uint(s.size))))
-	for _, v := range old {
-		if v == 0 {
-			continue
-		}
-		slot := s.home(v >> 32)
-		for s.slots[slot] != 0 {
-			slot = (slot + 1) & (len(s.slots) - 1)
-		}
-		s.slots[slot] = v
+	room := max(16, 4*s.size)
+	s.filter, s.heads, s.links = make([]uint64, room/8), make([]uint32, room), make([]uint32, 0, room)
+	for position := range s.size {
+		s.mark(s.at(position).checksum)
 	}
 }
 
