@@ -50,9 +50,8 @@ func (s *Shape) LastCounter() uint64 {
 	return s.id.at(max(s.inserted.last(), s.removed.last(), 0)).Counter
 }
 
-func (s *Shape) live() mask {
-	m := s.inserted
-	m.subtract(&s.removed)
+func (s *Shape) live() (m mask) {
+	m.difference(&s.inserted, &s.removed)
 	return m
 }
 
@@ -129,10 +128,9 @@ func (s *Shape) Whole() Change { return Change{inserted: s.inserted, removed: s.
 
 // Join merges o, which has the same ID, into b, and keeps no part of o. Where the
 // two disagree about an element, the greater parent and the greater value win.
-func (b *Block[E]) Join(o *Block[E]) Change {
-	c := o.Whole()
-	c.inserted.subtract(&b.inserted)
-	c.removed.subtract(&b.removed)
+func (b *Block[E]) Join(o *Block[E]) (c Change) {
+	c.inserted.difference(&o.inserted, &b.inserted)
+	c.removed.difference(&o.removed, &b.removed)
 	if !c.removed.empty() {
 		b.remove(&c.removed)
 	}
@@ -185,8 +183,10 @@ func (b *Block[E]) insert(o *Block[E], fresh *mask) {
 		}
 	}
 	b.inserted.unite(fresh)
-	ours, theirs, born := b.live(), o.live(), *fresh
-	born.subtract(&b.removed)
+	var ours, theirs, born mask
+	ours.difference(&b.inserted, &b.removed)
+	theirs.difference(&o.inserted, &o.removed)
+	born.difference(fresh, &b.removed)
 	for lo, hi := range born.ranges() {
 		b.values = slices.Insert(b.values, ours.rank(lo), o.values[theirs.rank(lo):][:hi-lo]...)
 	}

@@ -57,9 +57,8 @@ func (d *Delta[E]) insert(next, parent ID, values []E) (ID, error) {
 		if next.Counter >= endCounter {
 			return next, fmt.Errorf("no counters are left: %w", ErrMalformed)
 		}
-		d.blocks = append(d.blocks, Block[E]{values: values[:n:n]})
-		b := &d.blocks[len(d.blocks)-1]
-		b.id = next.Block()
+		b := d.extend(next.Block())
+		b.values = values[:n:n]
 		b.inserted.add(next.offset(), next.offset()+n)
 		b.setParent(next.offset(), parent)
 		parent, next, values = next.Plus(n-1), next.Plus(used), values[n:]
@@ -72,9 +71,21 @@ func notCodePoint(r rune) bool { return !utf8.ValidRune(r) }
 // remove takes elements of one block.
 func (d *Delta[E]) remove(first ID, n int) {
 	if len(d.blocks) == 0 || d.blocks[len(d.blocks)-1].id != first.Block() {
-		d.blocks = append(d.blocks, NewBlock[E](first.Block()))
+		d.extend(first.Block())
 	}
 	d.blocks[len(d.blocks)-1].removed.add(first.offset(), first.offset()+n)
+}
+
+// extend adds an empty block.
+func (d *Delta[E]) extend(id BlockID) *Block[E] {
+	if d.blocks == nil {
+		d.blocks = make([]Block[E], 1) // Most deltas end here, and append is much slower.
+	} else {
+		d.blocks = append(d.blocks, Block[E]{})
+	}
+	b := &d.blocks[len(d.blocks)-1]
+	b.id = id
+	return b
 }
 
 // tidy restores the invariant. It joins in place, so d must own its blocks.
@@ -137,7 +148,7 @@ func (d Delta[E]) Append(dst []byte) []byte {
 	var scratch [64]byte
 	body := scratch[:]
 	for b := range d.Blocks() {
-		dst = append(binary.AppendUvarint(dst, b.id.Number), b.id.Replica[:]...)
+		dst = b.id.Replica.append(binary.AppendUvarint(dst, b.id.Number))
 		body = b.Append(body[:0])
 		dst = append(binary.AppendUvarint(dst, uint64(len(body))), body...)
 	}

@@ -20,7 +20,9 @@ type home struct {
 // settle records that n elements from first on are now in leaf.
 func (x *Index) settle(d *directory, first ID, n int, leaf *node) {
 	x.touchDirectory(d)
-	moved, known := maskOf(first, n), false
+	var moved mask
+	moved.add(first.offset(), first.offset()+n)
+	known := false
 	for i := len(d.homes) - 1; i >= 0; i-- {
 		if h := &d.homes[i]; h.number == leaf.number {
 			h.offsets.unite(&moved)

@@ -26,7 +26,7 @@ func (b *Block[E]) Append(dst []byte) []byte {
 		case l.parent.Replica == b.id.Replica:
 			dst = binary.AppendUvarint(append(dst, parentOwn), distance)
 		default:
-			dst = append(binary.AppendUvarint(append(dst, parentForeign), distance), l.parent.Replica[:]...)
+			dst = l.parent.Replica.append(binary.AppendUvarint(append(dst, parentForeign), distance))
 		}
 	}
 	switch values := any(b.values).(type) {
@@ -55,7 +55,7 @@ func ParseBlock[E Element](id BlockID, data []byte) (Block[E], error) {
 		*values = d.items(&live)
 	}
 	if err := d.end(); err != nil {
-		return Block[E]{}, fmt.Errorf("block %d of replica %x: %w", id.Number, id.Replica, err)
+		return Block[E]{}, fmt.Errorf("block %d of replica %x: %w", id.Number, id.Replica.Bytes(), err)
 	}
 	return b, nil
 }
@@ -121,9 +121,10 @@ func (d *decoder) count() int {
 	return 0
 }
 
-func (d *decoder) replica() (r [16]byte) {
-	copy(r[:], d.take(16))
-	return r
+func (d *decoder) replica() Replica {
+	var name [16]byte
+	copy(name[:], d.take(16))
+	return ReplicaOf(name)
 }
 
 func (d *decoder) mask() (m mask) {

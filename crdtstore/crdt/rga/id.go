@@ -1,7 +1,6 @@
 package rga
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -19,11 +18,30 @@ const (
 	endCounter = 1 << 63
 )
 
+// Replica names a writer. It is two words rather than an array so that IDs stay in
+// registers, which is much faster.
+type Replica struct{ high, low uint64 }
+
+// ReplicaOf returns the replica that 16 bytes name.
+func ReplicaOf(name [16]byte) Replica {
+	return Replica{binary.BigEndian.Uint64(name[:]), binary.BigEndian.Uint64(name[8:])}
+}
+
+// Bytes returns the replica's name.
+func (r Replica) Bytes() (name [16]byte) {
+	r.append(name[:0])
+	return name
+}
+
+func (r Replica) append(dst []byte) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, r.high), r.low)
+}
+
 // ID names an element. Its counter is above its parent's. The zero ID is the
 // start of the sequence.
 type ID struct {
 	Counter uint64
-	Replica [16]byte
+	Replica Replica
 }
 
 // Compare orders IDs by counter, then by replica.
@@ -31,11 +49,14 @@ func (id ID) Compare(o ID) int {
 	if id.Counter != o.Counter {
 		return cmp.Compare(id.Counter, o.Counter)
 	}
-	return bytes.Compare(id.Replica[:], o.Replica[:])
+	return cmp.Or(cmp.Compare(id.Replica.high, o.Replica.high), cmp.Compare(id.Replica.low, o.Replica.low))
 }
 
 func (id ID) less(o ID) bool {
-	return id.Counter < o.Counter || id.Counter == o.Counter && id.Compare(o) < 0
+	if id.Counter != o.Counter {
+		return id.Counter < o.Counter
+	}
+	return id.Replica.high < o.Replica.high || id.Replica.high == o.Replica.high && id.Replica.low < o.Replica.low
 }
 
 // Plus returns the ID that the same replica uses n elements later.
@@ -48,7 +69,7 @@ func (id ID) offset() int { return int(id.Counter % BlockSize) }
 
 // AppendKey appends KeyBytes bytes that sort as IDs do.
 func (id ID) AppendKey(dst []byte) []byte {
-	return append(binary.BigEndian.AppendUint64(dst, id.Counter), id.Replica[:]...)
+	return id.Replica.append(binary.BigEndian.AppendUint64(dst, id.Counter))
 }
 
 // ParseID reads what [ID.AppendKey] wrote.
@@ -56,13 +77,13 @@ func ParseID(key []byte) (ID, error) {
 	if len(key) != KeyBytes {
 		return ID{}, fmt.Errorf("an ID has %d bytes, not %d: %w", KeyBytes, len(key), ErrMalformed)
 	}
-	return ID{binary.BigEndian.Uint64(key), [16]byte(key[8:])}, nil
+	return ID{binary.BigEndian.Uint64(key), ReplicaOf([16]byte(key[8:]))}, nil
 }
 
 // BlockID names the IDs of a replica from Number*BlockSize on.
 type BlockID struct {
 	Number  uint64
-	Replica [16]byte
+	Replica Replica
 }
 
 // Compare orders blocks by number, then by replica.

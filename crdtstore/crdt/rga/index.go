@@ -40,7 +40,6 @@ func OpenIndex(r table.Reader, w table.Writer, prefix []byte) (*Index, error) {
 // its parent, and so every ancestor, has arrived.
 func (x *Index) Update(s *Shape, c *Change, now uint64) (err error) {
 	defer catch(&err)
-	d := x.directory(s.id)
 	for lo, hi := range c.inserted.ranges() {
 		for lo < hi {
 			r := s.runAt(lo, hi)
@@ -49,7 +48,7 @@ func (x *Index) Update(s *Shape, c *Change, now uint64) (err error) {
 		}
 	}
 	if !c.removed.empty() {
-		x.remove(d, &c.removed, now)
+		x.remove(x.directory(s.id), &c.removed, now)
 	}
 	return nil
 }
@@ -96,7 +95,7 @@ func (x *Index) gap(r run) (*node, int) {
 }
 
 func (x *Index) place(leaf *node, i int, r run, now uint64) *directory {
-	if s := (span{first: r.first, n: r.n, born: now}); i == 0 || !leaf.spans[i-1].absorb(&s) {
+	if s := (span{first: r.first, n: r.n, born: now}); i == 0 || !leaf.spans[i-1].absorb(s) {
 		leaf.spans = slices.Insert(leaf.spans, i, s)
 	}
 	d := x.directory(r.first.Block())

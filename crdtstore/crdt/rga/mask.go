@@ -34,8 +34,11 @@ func (m *mask) intersect(o *mask) {
 	m[0], m[1], m[2], m[3] = m[0]&o[0], m[1]&o[1], m[2]&o[2], m[3]&o[3]
 }
 
-func (m *mask) subtract(o *mask) {
-	m[0], m[1], m[2], m[3] = m[0]&^o[0], m[1]&^o[1], m[2]&^o[2], m[3]&^o[3]
+func (m *mask) subtract(o *mask) { m.difference(m, o) }
+
+// difference sets m to the offsets of a that are not in b.
+func (m *mask) difference(a, b *mask) {
+	m[0], m[1], m[2], m[3] = a[0]&^b[0], a[1]&^b[1], a[2]&^b[2], a[3]&^b[3]
 }
 
 // rank counts the offsets below offset.

@@ -10,7 +10,7 @@ import (
 // replica's place among those of the node, spelled out at first use.
 type idCoder struct {
 	counter  uint64
-	replicas [fanout][16]byte
+	replicas [fanout]Replica
 	known    int
 }
 
@@ -22,7 +22,7 @@ func (c *idCoder) append(dst []byte, id *ID) []byte {
 	}
 	c.replicas[c.known] = id.Replica
 	c.known++
-	return append(append(dst, byte(c.known-1)), id.Replica[:]...)
+	return id.Replica.append(append(dst, byte(c.known-1)))
 }
 
 func (c *idCoder) read(d *decoder) ID {

@@ -102,11 +102,18 @@ func (x *Index) pinnedSize(c *child) int {
 // walk visits the elements below n that are in v, except the first skip of them,
 // until visit returns false. It recurses only on the height of the B-tree.
 func (x *Index) walk(v *view, n *node, skip int, visit func(first ID, n int) bool) bool {
-	for i := range n.children {
-		c := &n.children[i]
-		if size := c.live; v == nil && skip >= size { // The hot case, kept free of calls.
-			skip -= size
-		} else if size := x.childSize(v, c); skip >= size {
+	children, spans := n.children, n.spans
+	if v == nil { // The usual case gets loops that are free of calls.
+		for ; len(children) > 0 && skip >= children[0].live; children = children[1:] {
+			skip -= children[0].live
+		}
+		for ; len(spans) > 0 && skip >= spans[0].live(); spans = spans[1:] {
+			skip -= spans[0].live()
+		}
+	}
+	for i := range children {
+		c := &children[i]
+		if size := x.childSize(v, c); skip >= size {
 			skip -= size
 		} else if x.walk(v, x.descend(c), skip, visit) {
 			skip = 0
@@ -114,13 +121,9 @@ func (x *Index) walk(v *view, n *node, skip int, visit func(first ID, n int) boo
 			return false
 		}
 	}
-	for i := range n.spans {
-		s := &n.spans[i]
-		if v != nil {
-			if !v.walkSpan(s, &skip, visit) {
-				return false
-			}
-		} else if !visitAfter(s.first, s.live(), &skip, visit) {
+	for i := range spans {
+		s := &spans[i]
+		if v == nil && !visitAfter(s.first, s.live(), &skip, visit) || v != nil && !v.walkSpan(s, &skip, visit) {
 			return false
 		}
 	}

@@ -23,7 +23,7 @@ const textTime = 1
 // NewText returns an empty text. No other Text that shares its edits may use the
 // same replica, so a random one is best.
 func NewText(replica [16]byte) *Text {
-	return &Text{next: ID{1, replica}, index: NewIndex(), blocks: map[BlockID]*Block[rune]{}}
+	return &Text{next: ID{1, ReplicaOf(replica)}, index: NewIndex(), blocks: map[BlockID]*Block[rune]{}}
 }
 
 // Splice replaces count code points at index with text. It returns the delta for

@@ -7,15 +7,11 @@ import (
 )
 
 // replay returns the text, and the delta of each edit.
-func replay(tb testing.TB, trace edittrace.Trace, deltas []Delta[rune]) (*Text, []Delta[rune]) {
-	text := NewText([16]byte{1})
+func replay(tb testing.TB, trace edittrace.Trace) (text *Text, deltas []Delta[rune]) {
+	text = NewText([16]byte{1})
 	for _, txn := range trace.Txns {
 		for _, p := range txn.Patches {
-			d, err := text.Splice(p.Index, p.Count, p.Text)
-			if err != nil {
-				tb.Fatal(err)
-			}
-			deltas = append(deltas, d)
+			deltas = append(deltas, edit(tb, text, p.Index, p.Count, p.Text))
 		}
 	}
 	return text, deltas
@@ -25,7 +21,7 @@ func TestOneWriterTraces(t *testing.T) {
 	for _, name := range []string{"sveltecomponent", "seph-blog1"} {
 		t.Run(name, func(t *testing.T) {
 			trace := edittrace.Load(t, name)
-			text, deltas := replay(t, trace, nil)
+			text, deltas := replay(t, trace)
 			backwards, whole := NewText([16]byte{2}), NewText([16]byte{3})
 			for i := range deltas {
 				backwards.Merge(deltas[len(deltas)-1-i])
@@ -80,12 +76,4 @@ func BenchmarkTrace(b *testing.B) {
 			}
 		})
 	}
-}
-
-func edit(tb testing.TB, text *Text, index, count int, s string) Delta[rune] {
-	d, err := text.Splice(index, count, s)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return d
 }

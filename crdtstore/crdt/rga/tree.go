@@ -74,7 +74,7 @@ func (n *node) cut(i, k int) {
 }
 
 // absorb extends s by o, if o continues it.
-func (s *span) absorb(o *span) bool {
+func (s *span) absorb(o span) bool {
 	if s.first.Plus(s.n) != o.first || o.first.offset() == 0 || s.born != o.born || s.died != o.died {
 		return false
 	}
@@ -84,7 +84,7 @@ func (s *span) absorb(o *span) bool {
 
 // mend makes one span of spans i-1 and i, if the second continues the first.
 func (n *node) mend(i int) {
-	if 0 < i && i < len(n.spans) && n.spans[i-1].absorb(&n.spans[i]) {
+	if 0 < i && i < len(n.spans) && n.spans[i-1].absorb(n.spans[i]) {
 		n.spans = slices.Delete(n.spans, i, i+1)
 	}
 }
