@@ -54,7 +54,7 @@ func TestReconcile(t *testing.T) {
 }
 
 func TestCellsForEachDifference(t *testing.T) {
-	for _, c := range []struct{ differences, trials int }{{1000, 200}, {10_000, 10}, {100_000, 1}} {
+	for _, c := range []struct{ differences, trials int }{{10, 2000}, {100, 500}, {1000, 200}, {10_000, 10}, {100_000, 1}} {
 		cells := 0
 		for trial := range c.trials {
 			all := randomSymbols(uints, uint64(trial), c.differences)
@@ -67,7 +67,7 @@ func TestCellsForEachDifference(t *testing.T) {
 		}
 		mean := float64(cells) / float64(c.trials*c.differences)
 		t.Logf("%d differences: %.3f cells each", c.differences, mean)
-		if mean > 1.40 {
+		if c.differences >= 1000 && mean > 1.40 {
 			t.Errorf("%d differences took %.3f cells each, limit is 1.40", c.differences, mean)
 		}
 	}
