@@ -21,17 +21,23 @@ type Stream interface {
 	SetWriteDeadline(time.Time) error
 }
 
-// lingerTime is how long a refusal waits for the other side to read it.
-const lingerTime = 2 * time.Second
+const (
+	// lingerTime is how long a refusal waits for the other side to read it.
+	lingerTime = 2 * time.Second
+
+	// busyInterval is how often a busy side says so.
+	busyInterval = limit.Stall / 6
+)
 
 // Conn carries the frames of one conversation. Any number of goroutines may
 // send while one receives.
 type Conn struct {
-	stream  Stream
-	in      *bufio.Reader
-	meter   *Meter
-	timeout atomic.Int64
-	ended   atomic.Bool
+	stream   Stream
+	in       *bufio.Reader
+	meter    *Meter
+	timeout  atomic.Int64
+	ended    atomic.Bool
+	patience patience
 
 	// sending is a lock that is held while a write blocks. It is a channel
 	// because a simulated clock does not advance past a wait on a mutex.
@@ -75,13 +81,22 @@ func (c *Conn) Run(ctx context.Context, talk func() error) error {
 	return err
 }
 
+// runBulk is Run for a conversation that moves data and then ends. Each side
+// may have long work to do, so it says that it is busy throughout, and in
+// return must keep the data moving.
+func (c *Conn) runBulk(ctx context.Context, talk func() error) error {
+	c.patience.demandRate()
+	defer c.Busy()()
+	return c.Run(ctx, talk)
+}
+
 // Busy tells the other side, until stop is called, that this side is alive but
 // working. That keeps a Receive there, and any Send beside it, from timing out
 // for up to limit.Busy. Work that ends within a few seconds sends nothing.
 func (c *Conn) Busy() (stop func()) {
 	done := make(chan struct{})
 	go func() {
-		tick := time.NewTicker(limit.Stall / 6)
+		tick := time.NewTicker(busyInterval)
 		defer tick.Stop()
 		for {
 			select {

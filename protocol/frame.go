@@ -62,6 +62,7 @@ func (c *Conn) send(kind frameKind, msg any) error {
 	if err := decoding.Wellformed(body); err != nil {
 		return fmt.Errorf("protocol: encode %T: %w", msg, err)
 	}
+	c.patience.moved(len(body))
 	return c.writeFrame(kind, buf.Bytes())
 }
 
@@ -75,7 +76,7 @@ func (c *Conn) writeFrame(kind frameKind, buf []byte) error {
 	c.sending <- struct{}{}
 	defer func() { <-c.sending }()
 	for len(frame) > 0 {
-		_ = c.stream.SetWriteDeadline(c.deadline()) // It fails only where Write will.
+		c.extendSend()
 		n, err := c.stream.Write(frame)
 		c.meter.BytesOut.Add(int64(n))
 		frame = frame[n:]
@@ -86,17 +87,25 @@ func (c *Conn) writeFrame(kind frameKind, buf []byte) error {
 	return nil
 }
 
+// extendSend gives the write in progress, or the next, a full timeout.
+func (c *Conn) extendSend() {
+	_ = c.stream.SetWriteDeadline(c.deadline()) // It fails only where Write will.
+}
+
 // Receive reads the next frame into msg, which keeps none of the Conn's memory.
 // A frame that is malformed or longer than maxBytes is ErrMisbehaved. The error
 // is io.EOF if the other side has finished, and a *Refusal if it has refused.
 func (c *Conn) Receive(msg any, maxBytes int) error {
-	for start := time.Now(); time.Since(start) < limit.Busy; {
+	for !c.patience.spent() {
+		start := time.Now()
 		kind, length, err := c.readHeader()
 		if err != nil {
 			return err
 		}
+		c.patience.waited(time.Since(start))
 		switch {
 		case kind == kindMessage:
+			c.patience.moved(length)
 			return c.readBody(msg, length, min(maxBytes, limit.FrameBytes))
 		case kind == kindRefusal:
 			var r Refusal
@@ -105,13 +114,12 @@ func (c *Conn) Receive(msg any, maxBytes int) error {
 			}
 			return newRefusal(r.Code, r.Message)
 		case kind == kindBusy && length == 0:
-			// A peer that is busy may not be reading either.
-			_ = c.stream.SetWriteDeadline(c.deadline())
+			c.extendSend() // A peer that is busy may not be reading either.
 		default:
 			return misbehaved("frame of kind %d and %d bytes", kind, length)
 		}
 	}
-	return fmt.Errorf("%w: busy for %v", ErrStalled, limit.Busy)
+	return fmt.Errorf("%w: alive, but with next to no progress for %v", ErrStalled, limit.Busy)
 }
 
 func (c *Conn) readHeader() (frameKind, int, error) {

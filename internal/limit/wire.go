@@ -21,7 +21,36 @@ const (
 	// ProgressBytes is how much of a frame buys another Stall.
 	ProgressBytes = 8 << 10
 
-	// Busy is how long a peer may say that it is busy and do nothing else. A
-	// guess, above the time for which a large state transfer holds up commits.
-	Busy = 10 * time.Minute
+	// Busy is how long a peer may show that it is alive and yet move next to
+	// nothing. A guess, above the time for which a large state transfer holds
+	// up commits.
+	Busy = 5 * time.Minute
+)
+
+// These bound a sync conversation. Each is a guess, and hitting one loses
+// nothing: the conversation falls back, or the next one carries on.
+const (
+	// BatchBytes and BatchCommands are the sizes at which a frame of commands
+	// is full. One larger command travels alone.
+	BatchBytes    = 256 << 10
+	BatchCommands = 1024
+
+	// BurstCells bounds the RIBLT cells in a frame.
+	BurstCells = 4096
+
+	// TipCells bounds the cells of a RIBLT over tips, which then finds some
+	// 48,000 writers that differ. A peer with low memory stops at LowMemoryTipCells.
+	TipCells          = 128 << 10
+	LowMemoryTipCells = 16 << 10
+
+	// Addresses bounds a list of heads or tips. A longer list of heads is cut.
+	Addresses = 64 << 10
+
+	// Duplicates is by how many the duplicates in one conversation may
+	// outnumber the commands that the receiver has ever applied.
+	Duplicates = 16 << 10
+
+	// UnwantedBytes bounds what may still arrive after a receiver says stop. It
+	// exceeds the largest flow-control window, 16 MiB, and two frames.
+	UnwantedBytes = 32 << 20
 )
