@@ -1,0 +1,107 @@
+package crdtstore
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync/atomic"
+
+	"github.com/plaitdb/plait/crdtstore/crdt"
+	"github.com/plaitdb/plait/dag"
+)
+
+// LogEntry is a command and what it changed when it arrived here.
+type LogEntry struct {
+	Command *dag.Command
+	Changes []crdt.Change
+}
+
+// Log yields the retained commands, latest arrival first. Given a key, it
+// yields only those that changed it.
+func (s *Store) Log(ctx context.Context, key string) iter.Seq2[LogEntry, error] {
+	return func(yield func(LogEntry, error) bool) {
+		if err := s.log(ctx, key, yield); err != nil {
+			yield(LogEntry{}, s.noticed(err))
+		}
+	}
+}
+
+func (s *Store) log(ctx context.Context, key string, yield func(LogEntry, error) bool) error {
+	v, err := s.retain()
+	if err != nil {
+		return err
+	}
+	defer v.table.Release()
+	graph := v.graph()
+	for seq := v.Frontier.LastSeq(); seq >= v.Frontier.FirstSeq(); seq-- {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		cmd, entry, err := readChanges(graph, seq)
+		if err != nil {
+			return err
+		}
+		if key != "" {
+			entry.changes = slices.DeleteFunc(entry.changes, func(c crdt.Change) bool { return c.Key != key })
+			if len(entry.changes) == 0 {
+				continue
+			}
+		}
+		if !yield(LogEntry{cmd, entry.changes}, nil) {
+			break
+		}
+	}
+	return nil
+}
+
+// loggedChanges is one log entry, decoded.
+type loggedChanges struct {
+	position
+	changes []crdt.Change
+	bytes   int
+}
+
+func readChanges(g *dag.Graph, seq uint64) (*dag.Command, *loggedChanges, error) {
+	e, err := g.Entry(seq)
+	if err != nil {
+		return nil, nil, err
+	}
+	m, note, err := splitNote(e)
+	if err != nil {
+		return nil, nil, err
+	}
+	changes, err := crdt.Changes(e.Command.Payload, note)
+	return e.Command, &loggedChanges{position{seq, m}, changes, e.Command.Size() + len(note)}, err
+}
+
+// recentChanges lets many watchers share one decoding of each new command.
+type recentChanges [256]atomic.Pointer[loggedChanges]
+
+// maxRecentBytes keeps large commands out, which bounds the cache at a few MiB.
+const maxRecentBytes = 16 << 10
+
+func (r *recentChanges) cached(seq uint64) *loggedChanges {
+	if entry := r[seq%uint64(len(r))].Load(); entry != nil && entry.seq == seq {
+		return entry
+	}
+	return nil
+}
+
+func (r *recentChanges) read(v *version, seq uint64) (*loggedChanges, error) {
+	if entry := r.cached(seq); entry != nil {
+		return entry, nil
+	}
+	_, entry, err := readChanges(v.graph(), seq)
+	if err == nil && entry.bytes <= maxRecentBytes {
+		r[seq%uint64(len(r))].Store(entry)
+	}
+	return entry, err
+}
+
+// continues is version.continues, spared a read where the cache can answer.
+func (r *recentChanges) continues(v *version, p position) error {
+	if entry := r.cached(p.seq); entry != nil && entry.position == p && p.seq > v.meta.floor.seq && p.seq <= v.Frontier.LastSeq() {
+		return nil
+	}
+	return v.continues(p)
+}

@@ -1,0 +1,126 @@
+package crdtstore
+
+import (
+	"context"
+	"time"
+
+	"github.com/plaitdb/plait/crdtstore/crdt"
+)
+
+const (
+	tidyInterval = 2 * time.Second
+	// scrubInterval is how often the table files' checksums are read, after
+	// once at the start.
+	scrubInterval = 24 * time.Hour
+	sweepInterval = time.Hour
+)
+
+// tidyLoop does the upkeep that no caller asks for.
+func (s *Store) tidyLoop() {
+	var scrubbed, swept time.Time
+	waste := newWaste(s.usage())
+	tick := time.NewTicker(tidyInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-tick.C:
+		case <-s.ctx.Done():
+			return
+		}
+		if s.usable() != nil {
+			continue // Compacting a damaged file would drop what can still be read of it.
+		}
+		if time.Since(scrubbed) >= scrubInterval {
+			scrubbed = time.Now()
+			s.report("checking the files", s.db.CheckFiles())
+			continue
+		}
+		if time.Since(swept) >= sweepInterval {
+			swept = time.Now()
+			s.report("dropping old idempotency keys", s.dropOldReceipts(s.ctx))
+		}
+		s.report("counting expired values", s.countExpired(s.ctx))
+		if waste.worthReclaiming(s.usage()) {
+			s.report("returning disk space", s.reclaim(s.ctx))
+			waste.reset(s.usage())
+		}
+	}
+}
+
+// countExpired stores the totals as of now, so that Stats need not walk every
+// value that has ever expired.
+func (s *Store) countExpired(ctx context.Context) error {
+	v, err := s.retain()
+	if err != nil {
+		return err
+	}
+	defer v.table.Release()
+	now := s.opts.Now()
+	if totals, err := v.meta.totals.At(v.table, now); err != nil || sameCounts(totals, v.meta.totals) {
+		return err
+	}
+	return s.alone(ctx, func(g *group) (err error) {
+		g.meta.totals, err = g.meta.totals.At(g.batch, now)
+		return err
+	})
+}
+
+func sameCounts(a, b crdt.Totals) bool { return a.Keys == b.Keys && a.MarkBytes == b.MarkBytes }
+
+// reclaim compacts Badger, which by itself does so only under more writes.
+func (s *Store) reclaim(ctx context.Context) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	s.commit()
+	err := s.db.Flush(func() {
+		v := s.current.Load()
+		s.publish(v.Frontier, v.meta)
+	})
+	s.leave()
+	if err != nil {
+		return err
+	}
+	return s.db.Compact()
+}
+
+func (s *Store) usage() usage {
+	v := s.current.Load()
+	needed := v.meta.totals.LiveBytes + v.meta.totals.MarkBytes + v.Frontier.Bytes()
+	return usage{needed: needed, written: s.db.Written(), onDisk: s.db.Bytes()}
+}
+
+// usage is the store's size in bytes, three ways.
+type usage struct {
+	needed  int64 // Rows and history, without Badger's overhead or indexes.
+	written int64 // Since Open.
+	onDisk  int64
+}
+
+// waste decides when to reclaim space. Reclaiming rewrites up to the whole
+// store, so it waits until a fair share of it has been replaced or deleted.
+type waste struct {
+	start       usage
+	lastWritten int64
+}
+
+func newWaste(u usage) *waste {
+	// What earlier runs replaced is unknown, so guess it from the excess.
+	return &waste{start: usage{needed: u.needed, written: u.written - max(0, u.onDisk-2*u.needed)}}
+}
+
+func (w *waste) reset(u usage) { w.start, w.lastWritten = u, u.written }
+
+func (w *waste) worthReclaiming(u usage) bool {
+	const idleSlack, busySlack = 16 << 20, 256 << 20
+	idle := u.written-w.lastWritten < 64<<10
+	w.lastWritten = u.written
+	replaced := (u.written - w.start.written) - (u.needed - w.start.needed)
+	if replaced < max(idleSlack, u.onDisk/4) {
+		return false
+	}
+	if idle {
+		return u.onDisk > u.needed*3/2+idleSlack
+	}
+	return u.onDisk > u.needed*3+busySlack
+}
