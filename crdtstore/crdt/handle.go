@@ -185,9 +185,9 @@ func (h handle) length(t Type) (int, error) {
 
 var errStop = errors.New("the caller has seen enough")
 
-// sequence turns a walk that an error stops into an iterator. The walk's own
+// iterate turns a walk that an error stops into an iterator. The walk's own
 // error, if any, is the last thing yielded.
-func sequence[T any](walk func(visit func(T) error) error) iter.Seq2[T, error] {
+func iterate[T any](walk func(visit func(T) error) error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		err := walk(func(item T) error {
 			if !yield(item, nil) {

@@ -133,7 +133,7 @@ func (s scope) Map(name string) Map { return Map{scope{s.child(name)}} }
 
 // Fields yields in order the fields whose names follow after.
 func (m Map) Fields(after string) iter.Seq2[Entry, error] {
-	return sequence(func(visit func(Entry) error) error {
+	return iterate(func(visit func(Entry) error) error {
 		v, err := m.place.read(TypeMap)
 		if err != nil {
 			return err

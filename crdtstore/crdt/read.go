@@ -96,14 +96,14 @@ func (v *value) entry() Entry {
 
 // Keys yields in order the keys that begin with prefix and follow after.
 func (r *Reader) Keys(prefix, after string) iter.Seq2[Entry, error] {
-	return sequence(func(visit func(Entry) error) error {
+	return iterate(func(visit func(Entry) error) error {
 		return r.visible(nil, prefix, after, func(v *value) error { return visit(v.entry()) })
 	})
 }
 
 // Values is Keys with the first page of each, as o's Limit and Encoding ask.
 func (r *Reader) Values(prefix, after string, o ReadOptions) iter.Seq2[Value, error] {
-	return sequence(func(visit func(Value) error) error {
+	return iterate(func(visit func(Value) error) error {
 		if err := o.check(); err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (r *Reader) Values(prefix, after string, o ReadOptions) iter.Seq2[Value, er
 // Export yields all of every key that begins with prefix, as pages that Assign
 // takes in the same order. Of a conflict it has the value that a read returns.
 func (r *Reader) Export(prefix string) iter.Seq2[Value, error] {
-	return sequence(func(visit func(Value) error) error {
+	return iterate(func(visit func(Value) error) error {
 		return r.visible(nil, prefix, "", func(v *value) error { return v.export("", visit) })
 	})
 }

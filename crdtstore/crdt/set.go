@@ -254,7 +254,7 @@ func (s Set) All() iter.Seq2[[]byte, error] { return s.From(nil) }
 
 // From yields in order the elements that are not below first.
 func (s Set) From(first []byte) iter.Seq2[[]byte, error] {
-	return sequence(func(visit func([]byte) error) error {
+	return iterate(func(visit func([]byte) error) error {
 		v, err := s.read(s.typ)
 		if err != nil {
 			return err
