@@ -111,16 +111,13 @@ func (s *Shape) runAt(lo, hi int) run {
 // Change is what a join added to a block.
 type Change struct {
 	inserted, removed mask
-	revalued          bool
+
+	// Revalued says that a value came, went or changed.
+	Revalued bool
 
 	// Relinked says that an element got another parent, which only happens when
-	// two writers used one ID. The index must then be built again.
+	// two writers used one ID. The index then needs [Index.Rebuild].
 	Relinked bool
-}
-
-// Empty reports whether the join left the block as it was.
-func (c *Change) Empty() bool {
-	return c.inserted.empty() && c.removed.empty() && !c.revalued && !c.Relinked
 }
 
 // Whole returns the change that makes s from nothing.
@@ -132,18 +129,19 @@ func (b *Block[E]) Join(o *Block[E]) (c Change) {
 	c.inserted.difference(&o.inserted, &b.inserted)
 	c.removed.difference(&o.removed, &b.removed)
 	if !c.removed.empty() {
-		b.remove(&c.removed)
+		c.Revalued = b.remove(&c.removed)
 	}
 	if c.inserted != o.inserted {
 		b.settle(o, &c)
 	}
 	if !c.inserted.empty() {
-		b.insert(o, &c.inserted)
+		c.Revalued = b.insert(o, &c.inserted) || c.Revalued
 	}
 	return c
 }
 
-func (b *Block[E]) remove(removed *mask) {
+// remove reports whether it dropped a value.
+func (b *Block[E]) remove(removed *mask) bool {
 	live := b.live()
 	dying := live
 	dying.intersect(removed)
@@ -154,6 +152,7 @@ func (b *Block[E]) remove(removed *mask) {
 		gone += hi - lo
 	}
 	b.removed.unite(removed)
+	return gone > 0
 }
 
 // settle joins the elements that both blocks hold.
@@ -170,13 +169,14 @@ func (b *Block[E]) settle(o *Block[E], c *Change) {
 				continue
 			}
 			if i, v := ours.rank(offset), o.values[theirs.rank(offset)]; b.values[i] < v {
-				b.values[i], c.revalued = v, true
+				b.values[i], c.Revalued = v, true
 			}
 		}
 	}
 }
 
-func (b *Block[E]) insert(o *Block[E], fresh *mask) {
+// insert reports whether it added a value.
+func (b *Block[E]) insert(o *Block[E], fresh *mask) bool {
 	for _, l := range o.links {
 		if fresh.has(l.offset) {
 			b.setParent(l.offset, l.parent)
@@ -190,10 +190,12 @@ func (b *Block[E]) insert(o *Block[E], fresh *mask) {
 	for lo, hi := range born.ranges() {
 		b.values = slices.Insert(b.values, ours.rank(lo), o.values[theirs.rank(lo):][:hi-lo]...)
 	}
+	return !born.empty()
 }
 
-// Live returns the number of elements that are inserted and not removed.
-func (b *Block[E]) Live() int { return len(b.values) }
+// All returns the values of the elements that are inserted and not removed, in order
+// of ID. The caller must not change them.
+func (b *Block[E]) All() []E { return b.values }
 
 // Values returns the values of n live elements from first on. The caller must
 // not change them. It returns false if one of the elements is not live.

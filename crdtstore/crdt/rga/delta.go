@@ -20,7 +20,10 @@ type Delta[E Element] struct {
 func Insert[E Element](next, parent ID, values []E) (Delta[E], ID, error) {
 	var d Delta[E]
 	next, err := d.insert(next, parent, slices.Clone(values))
-	return d, next, err
+	if err != nil {
+		return Delta[E]{}, next, err
+	}
+	return d, next, nil
 }
 
 // Remove returns the delta that removes n elements whose IDs count up from first.
@@ -51,7 +54,7 @@ func (d *Delta[E]) insert(next, parent ID, values []E) (ID, error) {
 		if large := slices.IndexFunc(values[:n], isLarge); large > 0 {
 			n, used = large, large
 		} else if large == 0 {
-			next.Counter += -next.Counter % BlockSize
+			next.Counter += -min(next.Counter, endCounter) % BlockSize
 			n, used = 1, BlockSize
 		}
 		if next.Counter >= endCounter {

@@ -102,7 +102,7 @@ func TestALargeItemHasItsBlockToItself(t *testing.T) {
 	var sizes []int
 	parent := ID{}
 	for b := range insertion(t, ID{1, replica(1)}, parent, items...).Blocks() {
-		sizes = append(sizes, b.Live())
+		sizes = append(sizes, len(b.All()))
 		for n := range b.Nodes() {
 			if n.Parent != parent {
 				t.Errorf("%v follows %v, want %v", n.ID, n.Parent, parent)

@@ -60,6 +60,14 @@ func ParseBlock[E Element](id BlockID, data []byte) (Block[E], error) {
 	return b, nil
 }
 
+// HoldsValues reports whether an encoded block has a live element, without parsing it all.
+func HoldsValues(data []byte) bool {
+	d := decoder{data: data}
+	live, removed := d.mask(), d.mask()
+	live.subtract(&removed)
+	return !live.empty()
+}
+
 func appendMask(dst []byte, m *mask) []byte {
 	count := len(dst)
 	dst = append(dst, 0)

@@ -21,17 +21,15 @@ type Index struct {
 // NewIndex returns an empty index that lives in memory.
 func NewIndex() *Index {
 	x := &Index{pager: pager{memory: true}}
-	t := new(table.Overlay) // For runs that wait.
-	x.start(t, t, nil)
+	x.start(new(table.Overlay)) // For runs that wait.
 	return x
 }
 
-// OpenIndex returns the index in the entries of r that begin with prefix, which it
-// reads as it needs them. To change the index, w must be r as a writer; otherwise
-// it may be nil.
-func OpenIndex(r table.Reader, w table.Writer, prefix []byte) (*Index, error) {
+// OpenIndex returns the index that t holds, and reads entries as it needs them.
+// Only Update, Rebuild and Flush write to t.
+func OpenIndex(t table.Writer) (*Index, error) {
 	x := new(Index)
-	x.start(r, w, prefix)
+	x.start(t)
 	return x, x.loadRoot()
 }
 
@@ -137,7 +135,7 @@ func (x *Index) wait(r run) {
 	d.awaited.add(r.parent.offset(), r.parent.offset()+1)
 	x.touchDirectory(d)
 	key := r.first.AppendKey(r.parent.AppendKey(x.key(waitingEntry)))
-	x.writer.Set(key, binary.AppendUvarint(nil, uint64(r.n)))
+	x.table.Set(key, binary.AppendUvarint(nil, uint64(r.n)))
 }
 
 // release appends to ready the runs that waited for the given elements.
@@ -146,8 +144,8 @@ func (x *Index) release(ready []run, d *directory, parents *mask) []run {
 	for lo, hi := range parents.ranges() {
 		for offset := lo; offset < hi; offset++ {
 			parent, from := d.id.at(offset), len(ready)
-			prefix := parent.AppendKey(slices.Clip(x.key(waitingEntry)))
-			check(x.reader.Scan(prefix, nil, func(key, value []byte) bool {
+			prefix := parent.AppendKey(slices.Clone(x.key(waitingEntry)))
+			check(x.table.Scan(prefix, nil, func(key, value []byte) bool {
 				first, err := ParseID(key[len(prefix):])
 				check(err)
 				n, _ := binary.Uvarint(value)
@@ -155,27 +153,37 @@ func (x *Index) release(ready []run, d *directory, parents *mask) []run {
 				return true
 			}))
 			for _, r := range ready[from:] {
-				x.writer.Delete(r.first.AppendKey(prefix))
+				x.table.Delete(r.first.AppendKey(prefix))
 			}
 		}
 	}
 	return ready
 }
 
-// Reset empties the index, for the caller to feed it the [Shape.Whole] of every
-// block again. Times before now can no longer be pinned.
-func (x *Index) Reset(now uint64) error {
+// Rebuild makes the index anew from the shape of every block, and sorts shapes.
+// Times before now can no longer be pinned.
+func (x *Index) Rebuild(shapes []*Shape, now uint64) error {
 	var keys [][]byte
-	err := x.reader.Scan(x.prefix, nil, func(key, _ []byte) bool {
+	err := x.table.Scan(nil, nil, func(key, _ []byte) bool {
 		keys = append(keys, slices.Clone(key))
 		return true
 	})
-	for _, key := range keys {
-		x.writer.Delete(key)
+	if err != nil {
+		return err
 	}
-	*x = Index{pager: pager{memory: x.memory, reader: x.reader, writer: x.writer, prefix: x.prefix}}
-	x.start(x.reader, x.writer, x.prefix)
-	x.since = now
+	for _, key := range keys {
+		x.table.Delete(key)
+	}
+	t := x.table
+	*x = Index{pager: pager{memory: x.memory, since: now}}
+	x.start(t)
 	x.touch(x.root)
-	return err
+	// In this order parents come first, so few runs wait.
+	slices.SortFunc(shapes, func(a, b *Shape) int { return a.id.Compare(b.id) })
+	for _, s := range shapes {
+		if err := x.Update(s, new(s.Whole()), now); err != nil {
+			return err
+		}
+	}
+	return nil
 }

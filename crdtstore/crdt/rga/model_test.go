@@ -83,7 +83,7 @@ func (s *stored) check(err error) {
 }
 
 func (s *stored) open() *Index {
-	x, err := OpenIndex(&s.table, &s.table, []byte("prefix"))
+	x, err := OpenIndex(&s.table)
 	s.check(err)
 	return x
 }
@@ -105,10 +105,11 @@ func (s *stored) apply(x *Index, d Delta[rune]) {
 			s.check(x.Update(&b.Shape, &c, s.now))
 			continue
 		}
-		s.check(x.Reset(s.now))
-		for _, id := range slices.SortedFunc(maps.Keys(s.blocks), BlockID.Compare) {
-			s.check(x.Update(&s.blocks[id].Shape, new(s.blocks[id].Whole()), s.now))
+		var shapes []*Shape
+		for _, b := range s.blocks {
+			shapes = append(shapes, &b.Shape)
 		}
+		s.check(x.Rebuild(shapes, s.now))
 	}
 	x.Flush()
 }

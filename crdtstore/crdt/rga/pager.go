@@ -8,7 +8,7 @@ import (
 	"github.com/plaitdb/plait/internal/table"
 )
 
-// The byte that follows an index's prefix in the key of an entry.
+// The first byte of an entry's key.
 const (
 	nodeEntry      = 'n' // Then the node's number.
 	directoryEntry = 'd' // Then the block.
@@ -21,20 +21,18 @@ const rootNumber = 1
 // over a table it loads them on first use, and writes the changed ones on Flush.
 type pager struct {
 	memory bool
-	reader table.Reader
-	writer table.Writer
-	prefix []byte
+	table  table.Writer
 
 	root       *node
 	lastNumber uint64
-	since      uint64 // The time of the last Reset.
+	since      uint64 // The time of the last Rebuild.
 
 	nodes            map[uint64]*node
 	directories      map[BlockID]*directory
 	recent           *directory // Most edits are in the same block as the last.
 	dirtyNodes       []*node
 	dirtyDirectories []*directory
-	scratch          []byte
+	scratch          [1 + 2*KeyBytes]byte
 }
 
 // failure carries a read error out of the tree code, whose every step may load a
@@ -61,8 +59,8 @@ func catch(err *error) {
 	}
 }
 
-func (p *pager) start(r table.Reader, w table.Writer, prefix []byte) {
-	p.reader, p.writer, p.prefix = r, w, slices.Clone(prefix)
+func (p *pager) start(t table.Writer) {
+	p.table = t
 	p.root, p.lastNumber = &node{number: rootNumber}, rootNumber
 	p.nodes = map[uint64]*node{rootNumber: p.root}
 	p.directories = map[BlockID]*directory{}
@@ -70,8 +68,7 @@ func (p *pager) start(r table.Reader, w table.Writer, prefix []byte) {
 
 // key returns the start of a key, in a buffer that the next call reuses.
 func (p *pager) key(kind byte) []byte {
-	p.scratch = append(append(slices.Grow(p.scratch[:0], len(p.prefix)+1+2*KeyBytes), p.prefix...), kind)
-	return p.scratch
+	return append(p.scratch[:0], kind)
 }
 
 func (p *pager) nodeKey(number uint64) []byte {
@@ -79,7 +76,7 @@ func (p *pager) nodeKey(number uint64) []byte {
 }
 
 func (p *pager) loadRoot() error {
-	data, err := p.reader.Get(p.nodeKey(rootNumber))
+	data, err := p.table.Get(p.nodeKey(rootNumber))
 	if data == nil || err != nil {
 		return err
 	}
@@ -93,7 +90,7 @@ func (p *pager) node(number uint64) *node {
 	if n := p.nodes[number]; n != nil {
 		return n
 	}
-	data, err := p.reader.Get(p.nodeKey(number))
+	data, err := p.table.Get(p.nodeKey(number))
 	check(err)
 	n, d := &node{number: number}, decoder{data: data}
 	if d.node(n); d.end() != nil {
@@ -118,7 +115,7 @@ func (p *pager) directory(id BlockID) *directory {
 	}
 	dir := p.directories[id]
 	if dir == nil {
-		data, err := p.reader.Get(id.AppendKey(p.key(directoryEntry)))
+		data, err := p.table.Get(id.AppendKey(p.key(directoryEntry)))
 		check(err)
 		dir = &directory{id: id}
 		if data != nil {
@@ -152,11 +149,11 @@ func (p *pager) Flush() {
 		if n == p.root {
 			data = binary.AppendUvarint(binary.AppendUvarint(data, p.lastNumber), p.since)
 		}
-		p.writer.Set(p.nodeKey(n.number), slices.Clone(n.append(data)))
+		p.table.Set(p.nodeKey(n.number), slices.Clone(n.append(data)))
 		n.dirty = false
 	}
 	for _, d := range p.dirtyDirectories {
-		p.writer.Set(d.id.AppendKey(p.key(directoryEntry)), slices.Clone(d.append(buffer[:0])))
+		p.table.Set(d.id.AppendKey(p.key(directoryEntry)), slices.Clone(d.append(buffer[:0])))
 		d.dirty = false
 	}
 	p.dirtyNodes, p.dirtyDirectories = p.dirtyNodes[:0], p.dirtyDirectories[:0]

@@ -2,8 +2,6 @@ package rga
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -50,11 +48,11 @@ func (t *Text) Merge(d Delta[rune]) {
 		t.next.Counter = max(t.next.Counter, from.LastCounter()+1)
 	}
 	if relinked {
-		t.index = NewIndex()
-		for _, id := range slices.SortedFunc(maps.Keys(t.blocks), BlockID.Compare) {
-			c := t.blocks[id].Whole()
-			must(t.index.Update(&t.blocks[id].Shape, &c, textTime))
+		shapes := make([]*Shape, 0, len(t.blocks))
+		for _, b := range t.blocks {
+			shapes = append(shapes, &b.Shape)
 		}
+		must(t.index.Rebuild(shapes, textTime))
 	}
 }
 
