@@ -1,9 +1,11 @@
 package member
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,20 +49,24 @@ func (r *Roster) IsSecret(secret []byte) bool {
 }
 
 // With returns a roster that also holds the given records, or r itself if it
-// has them all. Each must follow those it names. At the first record that it
-// cannot take, it returns the roster so far and the reason.
-func (r *Roster) With(records ...[]byte) (next *Roster, err error) {
+// has them all. Each must follow those it names. With an error, the roster holds
+// the records that could be taken: all others are passed over, except that an
+// invalid one ends the work.
+func (r *Roster) With(records ...[]byte) (next *Roster, first error) {
 	next = r
 	for _, b := range records {
-		var rec *record
-		if rec, err = parseRecord(r.store, b); err != nil {
-			break
-		}
-		if next.byID[rec.id] != nil {
+		rec, err := parseRecord(r.store, b)
+		if err == nil && next.byID[rec.id] != nil {
 			continue
+		} else if err == nil {
+			err = next.check(rec)
 		}
-		if err = next.check(rec); err != nil {
+		if errors.Is(err, ErrInvalid) {
+			first = err
 			break
+		} else if err != nil {
+			first = cmp.Or(first, err)
+			continue
 		}
 		if next == r {
 			next = &Roster{store: r.store, records: slices.Clone(r.records), byID: maps.Clone(r.byID), size: r.size, hash: r.hash}
@@ -74,7 +80,7 @@ func (r *Roster) With(records ...[]byte) (next *Roster, err error) {
 	if next != r {
 		next.standing = judge(next)
 	}
-	return next, err
+	return next, first
 }
 
 // check finds rec's signer and tests that it was entitled to sign. The answer
