@@ -35,12 +35,16 @@ const (
 	cellGrowth      = 3
 )
 
-// streamCells sends enc's cells until the decoder says stop. Both sides must
-// agree on maxCells. After an error the caller must reset c.
+// streamCells sends enc's cells until the decoder says stop. It stops by itself
+// at maxCells, which must not exceed the cellReader's. Call it within Conn.Run.
 func streamCells[T any](c *Conn, codec riblt.WireCodec[T], enc *riblt.Encoder[T], maxCells int) error {
 	var taken atomic.Int64
 	reported, stopped := make(chan struct{}, 1), make(chan error, 1)
-	go func() { stopped <- readCellReports(c, maxCells, &taken, reported) }()
+	go func() {
+		err := readCellReports(c, maxCells, &taken, reported)
+		c.abort(err)
+		stopped <- err
+	}()
 
 	now := make(chan time.Time)
 	close(now)

@@ -37,6 +37,7 @@ type Conn struct {
 	meter    *Meter
 	timeout  atomic.Int64
 	ended    atomic.Bool
+	cause    atomic.Pointer[error]
 	patience patience
 
 	// sending is a lock that is held while a write blocks. It is a channel
@@ -68,17 +69,30 @@ func (c *Conn) deadline() time.Time {
 // Run calls talk and then ends the stream: by Close if talk returns nil, and by
 // Reset otherwise. If ctx ends first, it interrupts talk and returns the cause.
 func (c *Conn) Run(ctx context.Context, talk func() error) error {
-	defer context.AfterFunc(ctx, c.Reset)()
-	err := talk()
-	if err == nil {
-		c.Close()
-		return nil
+	defer context.AfterFunc(ctx, func() { c.abort(context.Cause(ctx)) })()
+	if err := talk(); err != nil {
+		c.abort(err)
+		return c.failure()
 	}
-	c.Reset()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	c.Close()
+	return nil
+}
+
+// abort resets the stream, unless err is nil, and keeps the first cause: the
+// errors that other goroutines then meet are only its echo.
+func (c *Conn) abort(err error) {
+	if err != nil {
+		c.cause.CompareAndSwap(nil, &err)
+		c.Reset()
 	}
-	return err
+}
+
+// failure returns the first error given to abort.
+func (c *Conn) failure() error {
+	if err := c.cause.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // runBulk is Run for a conversation that moves data and then ends. Each side
@@ -126,6 +140,15 @@ func (c *Conn) Refuse(code, message string) error {
 	_, _ = io.CopyN(io.Discard, c.in, limit.FrameBytes)
 	c.Close()
 	return r
+}
+
+// awaitEnd waits for the other side's CloseWrite.
+func (c *Conn) awaitEnd() error {
+	// No message fits in no bytes, so one that comes is an error.
+	if err := c.Receive(new(struct{}), 0); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
 }
 
 // CloseWrite makes the other side's Receive return io.EOF after the frames sent so far.

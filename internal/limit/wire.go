@@ -39,8 +39,8 @@ const (
 	BurstCells = 4096
 
 	// TipCells bounds the cells of a RIBLT over tips, which then finds some
-	// 48,000 writers that differ. A peer with low memory stops at LowMemoryTipCells.
-	TipCells          = 128 << 10
+	// 32,000 writers that differ. A peer with low memory stops at LowMemoryTipCells.
+	TipCells          = 96 << 10
 	LowMemoryTipCells = 16 << 10
 
 	// Addresses bounds a list of heads or tips. A longer list of heads is cut.
@@ -50,7 +50,7 @@ const (
 	// outnumber the commands that the receiver has ever applied.
 	Duplicates = 16 << 10
 
-	// UnwantedBytes bounds what may still arrive after a receiver says stop. It
-	// exceeds the largest flow-control window, 16 MiB, and two frames.
-	UnwantedBytes = 32 << 20
+	// UnwantedBytes bounds the commands that are read and dropped after a missing
+	// parent, so that those going the other way can still arrive.
+	UnwantedBytes = 8 << 20
 )
