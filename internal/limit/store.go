@@ -16,4 +16,8 @@ const (
 	// TransferCells bounds the RIBLT cells of one state transfer, and so its
 	// memory. Past it, every row is sent.
 	TransferCells = 1 << 18
+
+	// Replicas bounds the tips in a state transfer, and so the runs, in all of a
+	// store's life, in which a peer wrote. A guess.
+	Replicas = 1 << 20
 )
