@@ -1,0 +1,277 @@
+package replicate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/plaitdb/plait/dag"
+	"github.com/plaitdb/plait/protocol"
+)
+
+// One neighbour is pulled from at a time, so that several who hold the same
+// backlog do not each send it. A neighbour keeps that turn only while it earns it.
+const (
+	// turnPatience is how long a job may bring no bytes before others go ahead of it.
+	turnPatience = 3 * time.Second
+	// A sync that brings under turnBytes in turnTime gives way to one that waits.
+	turnTime, turnBytes = 10 * time.Second, 10 << 20
+	// turnLimit is how long bytes may come without a command or a row among them.
+	turnLimit = 30 * time.Second
+
+	retryFirst, retryLimit   = 200 * time.Millisecond, 10 * time.Second
+	repairFirst, repairLimit = 2 * time.Second, 10 * time.Minute
+)
+
+var errPrunedReader = fmt.Errorf("%w, and state is taken only from a writer or admin", protocol.ErrPruned)
+
+// pulls is the state of the syncs that bring one neighbour's commands here.
+type pulls struct {
+	job     *job
+	last    time.Time // When the latest began.
+	lost    bool      // Something that the neighbour pushed or offered was not kept.
+	pruned  bool      // It lacks the commands, so only its state will do.
+	retry   backoff
+	problem error
+}
+
+// repair is the state of a difference that commands do not explain.
+type repair struct {
+	noticed, asked bool // By us; by the neighbour.
+	retry          backoff
+}
+
+type jobKind uint8
+
+const (
+	jobSync     jobKind = iota
+	jobTake             // The neighbour's RIBLT sync, which brings its commands here too.
+	jobTransfer         // A state transfer, in place of pruned commands.
+	jobRepair           // A state transfer, because of a difference.
+)
+
+// job is one conversation that fetches from a neighbour.
+type job struct {
+	link   *link
+	kind   jobKind
+	method protocol.Method
+
+	// What the neighbour had claimed to hold when the job began.
+	mark    uint64
+	witness dag.Address
+
+	began, read, gained time.Time
+	bytes, progress     int64
+	yielded             bool
+}
+
+func (j *job) transfers() bool { return j.kind == jobTransfer || j.kind == jobRepair }
+
+type backoff struct {
+	wait  time.Duration
+	until time.Time
+}
+
+func (c *core) ready(b backoff) bool { return !c.now.Before(b.until) }
+
+// backOff doubles the wait. The jitter parts two peers that fail because of each other.
+func (c *core) backOff(b *backoff, first, most time.Duration) {
+	b.wait = min(max(2*b.wait, first), most)
+	b.until = c.now.Add(b.wait - time.Duration(c.random.Int64N(int64(b.wait/2))))
+}
+
+// pulling reports whether a job has the turn.
+func (c *core) pulling() bool {
+	return slices.ContainsFunc(c.links, func(l *link) bool {
+		j := l.pulls.job
+		return j != nil && c.since(j.read) < turnPatience && c.since(j.gained) < turnLimit
+	})
+}
+
+// needsPull reports whether l has commands that will not come by push.
+func (c *core) needsPull(l *link) bool {
+	slack := 2 * l.pulse.rtt
+	return l.pulls.lost || c.markOverdue(l) ||
+		!l.inbox.busy() && c.older(l.inbox.stuckSince, orphanPatience+slack) ||
+		c.older(c.oldestOffer(l), offerPatience+slack)
+}
+
+// nextPull returns the neighbour whose turn it should be, or nil.
+func (c *core) nextPull() (best *link) {
+	for _, l := range c.links {
+		p := &l.pulls
+		if p.job != nil {
+			continue
+		}
+		if !c.needsPull(l) {
+			p.pruned, p.retry, p.problem = false, backoff{}, nil
+			continue
+		}
+		if !c.ready(p.retry) || p.pruned && c.transferring() || c.awaitsVerdict(l) {
+			continue
+		}
+		// Commands from anyone come before state from anyone.
+		if best == nil || best.pulls.pruned && !p.pruned || best.pulls.pruned == p.pruned && p.last.Before(best.pulls.last) {
+			best = l
+		}
+	}
+	return best
+}
+
+func (c *core) transferring() bool {
+	return slices.ContainsFunc(c.links, func(l *link) bool { return l.pulls.job != nil && l.pulls.job.transfers() })
+}
+
+// awaitsVerdict reports whether the answer that decides the method is about to arrive.
+func (c *core) awaitsVerdict(l *link) bool {
+	return c.mode == Auto && l.marks.verdict.Seen == 0 && !c.holdsAllOurs(l) && c.since(l.opened) < markPatience
+}
+
+// plan starts the next job, if one is needed and none has the turn.
+func (c *core) plan() {
+	if c.pulling() {
+		return
+	}
+	switch l := c.nextPull(); {
+	case l == nil:
+		c.planRepair()
+	case l.pulls.pruned:
+		c.start(l, jobTransfer)
+	default:
+		c.syncs++
+		c.start(l, jobSync)
+	}
+}
+
+func (c *core) planRepair() {
+	for _, l := range c.links {
+		r := &l.repair
+		if !r.noticed && !r.asked || !c.ready(r.retry) || l.pulls.job != nil || c.transferring() {
+			continue
+		}
+		// The neighbour may never see our heads stand still, so it is told.
+		if r.noticed {
+			l.out.Repair = true
+			c.hurry(l)
+		}
+		r.noticed, r.asked = false, false
+		c.backOff(&r.retry, repairFirst, repairLimit)
+		c.repairs++
+		c.emit(effect{kind: doLogRepair, link: l})
+		if c.mayWrite(l.peer) {
+			c.start(l, jobRepair)
+		}
+	}
+}
+
+func (c *core) start(l *link, kind jobKind) {
+	j := c.newJob(l, kind)
+	j.mark, j.witness, j.method = l.marks.ours.Seen, l.inbox.stuck, protocol.RIBLT
+	if c.mode == Sample || c.mode == Auto && c.holdsAllOurs(l) {
+		j.method = protocol.Sample
+	}
+	l.pulls.lost = false
+	c.emit(effect{kind: doJob, link: l, job: j})
+}
+
+func (c *core) newJob(l *link, kind jobKind) *job {
+	l.pulls.job = &job{link: l, kind: kind, began: c.now, read: c.now, gained: c.now}
+	l.pulls.last = c.now
+	return l.pulls.job
+}
+
+// take decides whether a RIBLT sync that l has opened should bring its commands
+// here too. If so, it returns the job.
+func (c *core) take(l *link) *job {
+	if l.gone || c.mode == Sample || l.pulls.job != nil || c.pulling() || !c.needsPull(l) || !c.ready(l.pulls.retry) || l.pulls.pruned {
+		return nil
+	}
+	return c.newJob(l, jobTake)
+}
+
+// reading notes bytes that j has received.
+func (c *core) reading(j *job, bytes int) {
+	j.read = c.now
+	j.bytes += int64(bytes)
+}
+
+// transferred notes how many rows j has received.
+func (c *core) transferred(j *job, rows int64) { j.progress, j.read, j.gained = rows, c.now, c.now }
+
+// pulled notes commands that j has committed, and returns how many it has in all.
+func (c *core) pulled(j *job, commands int) int64 {
+	if j.transfers() {
+		return 0
+	}
+	j.progress += int64(commands)
+	j.read, j.gained = c.now, c.now
+	// Only here, just after progress, so that taking turns always gets somewhere.
+	turns := int64(c.since(j.began) / turnTime)
+	if j.kind == jobSync && !j.yielded && j.bytes < turns*turnBytes {
+		if next := c.nextPull(); next != nil && !next.pulls.pruned {
+			j.yielded = true
+			c.emit(effect{kind: doCancel, link: j.link, job: j})
+		}
+	}
+	return j.progress
+}
+
+// finished takes in the outcome of j.
+func (c *core) finished(j *job, err error) {
+	l, p := j.link, &j.link.pulls
+	p.job = nil
+	c.stir()
+	if j.progress > 0 {
+		// What was pruned elsewhere may be what has just come.
+		for _, other := range c.links {
+			other.pulls.pruned = false
+		}
+	}
+	c.blame(l, err)
+	switch {
+	case l.gone:
+	case j.kind == jobTake:
+		// Its snapshot may be older than the marks, so it settles only those that it is seen to meet.
+	case err == nil:
+		c.caughtUp(j)
+	case j.yielded:
+		p.lost = true
+	case j.kind == jobSync && errors.Is(err, protocol.ErrPruned) && c.mayWrite(l.peer):
+		p.lost, p.pruned = true, true
+	default:
+		if errors.Is(err, protocol.ErrPruned) {
+			err = errPrunedReader
+		}
+		p.lost, p.pruned, p.problem = true, false, err
+		c.backOff(&p.retry, retryFirst, retryLimit)
+	}
+	if j.kind == jobRepair {
+		l.repair.noticed = false
+		c.compare(l)
+	}
+	c.plan()
+}
+
+// caughtUp notes that we hold all that the neighbour did when j began.
+func (c *core) caughtUp(j *job) {
+	l := j.link
+	if j.kind == jobSync && !c.has(j.witness) {
+		c.accuse(l, "it pushed command %v, but cannot supply its parents", j.witness)
+		return
+	}
+	if len(l.inbox.waiting) == 0 {
+		l.inbox.stuck = dag.Address{}
+	}
+	l.pulls.pruned, l.pulls.retry, l.pulls.problem = false, backoff{}, nil
+	c.closeMarks(l, j.mark)
+	for r, ln := range l.offered {
+		if cut := c.cut(r); ln.offeredAt.Before(j.began) && ln.offer > cut {
+			ln.has = cut // The offer was false.
+			delete(l.offered, r)
+		}
+	}
+	for _, other := range c.links {
+		c.chaseOffers(other)
+	}
+}
