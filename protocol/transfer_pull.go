@@ -58,7 +58,7 @@ func (p *statePull) receive(ctx context.Context, peer Remote) error {
 	if err := p.receiveRows(); err != nil {
 		return err
 	}
-	if err := p.receiveHistory(ctx, peer, outline.Tips); err != nil {
+	if err := p.receiveHistory(ctx, peer); err != nil {
 		return err
 	}
 	return p.conn.CloseWrite()
@@ -158,19 +158,20 @@ func (p *statePull) receiveRows() error {
 	return nil
 }
 
-func (p *statePull) receiveHistory(ctx context.Context, peer Remote, tips []dag.Address) error {
-	// A chain rises to its tip, which bounds what may come. Forks make that a
-	// count rather than an order.
-	var room uint64
-	for _, tip := range tips {
-		room += min(tip.MaxCut, limit.MaxCut)
-	}
-	room += limit.Duplicates
+func (p *statePull) receiveHistory(ctx context.Context, peer Remote) error {
+	var duplicates uint64
 	_, err := receiveCommands(p.conn, func(cmds []*dag.Command) error {
-		if uint64(len(cmds)) > room {
-			return fmt.Errorf("%w: more commands than its tips account for", ErrStalled)
+		// Some are fair: they may have come from elsewhere since this began.
+		f := p.store.Head().Frontier
+		for _, cmd := range cmds {
+			if f.Covers(cmd.Address()) {
+				duplicates++
+				p.meter.CommandsDuplicate.Add(1)
+			}
 		}
-		room -= uint64(len(cmds))
+		if duplicates > f.LastSeq()+limit.Duplicates {
+			return fmt.Errorf("%w: it sent %d commands that were already held", ErrStalled, duplicates)
+		}
 		v, err := p.verify(ctx, peer, cmds)
 		if err != nil {
 			return err
