@@ -1,10 +1,14 @@
 package crdt
 
 import (
+	"bytes"
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/plaitdb/plait/internal/limit"
 )
 
 // ParseValue decodes a Value, which aliases data, and names the field at fault
@@ -65,7 +69,7 @@ func (v Value) kind() (*kind, error) {
 		return nil, err
 	case len(v.Value) == 0:
 		return nil, invalid(`"value" is missing`)
-	case !v.Expires.IsZero() && k.Type != TypeRegister:
+	case !v.Expires.IsZero() && k.expires == nil:
 		return nil, invalid(`"expires" is for a register; type %s cannot expire`, k.Type)
 	case !k.Collection && (v.After != "" || v.Next != ""):
 		return nil, invalid(`"after" and "next" are for a collection; type %s has no pages`, k.Type)
@@ -128,9 +132,50 @@ func expiryMicros(t time.Time) int64 {
 func (tx *Tx) Assign(v Value) error { return tx.child(v.Key, v.Path...).assign(v) }
 
 // AssignSome does one step of an Assign that may be too large for a
-// transaction. Until it is done, call it again in a new one.
+// transaction. Until it is done, call it again in a new one. Each step reads v
+// from its start, so Split a value of any size first.
 func (tx *Tx) AssignSome(v Value) (done bool, err error) {
 	return tx.step(func() error { return tx.Assign(v) })
+}
+
+// Split cuts a large value into pages that, assigned in order, have its effect.
+// A small one is its own only page.
+func (v Value) Split() ([]Value, error) {
+	k, err := v.kind()
+	if err = cmp.Or(err, scope{}.child(v.Key, v.Path...).err); err != nil {
+		return nil, err
+	}
+	if k.split == nil || len(v.Value) <= limit.ValuePageBytes {
+		return []Value{v}, nil
+	}
+	return k.split(v)
+}
+
+// splitItems returns the pages of an array of strings, which are in v's
+// encoding. Cursor returns the cursor that follows the first n items.
+func (v Value) splitItems(items [][]byte, cursor func(n int) string) []Value {
+	members := make([][]byte, len(items))
+	for i, item := range items {
+		members[i] = appendQuoted(nil, item, v.Encoding == Base64)
+	}
+	return v.paginate('[', members, cursor)
+}
+
+// paginate deals the members of an array or object, as open says, into pages.
+func (v Value) paginate(open byte, members [][]byte, cursor func(n int) string) (pages []Value) {
+	page := v
+	for n := 0; n < len(members) || pages == nil; page.After = page.Next {
+		first := n
+		for size := 0; n < min(len(members), first+limit.ValuePageItems) && size < limit.ValuePageBytes; n++ {
+			size += len(members[n])
+		}
+		page.Value = slices.Concat([]byte{open}, bytes.Join(members[first:n], []byte{','}), []byte{closing(open)})
+		if page.Next = v.Next; n < len(members) {
+			page.Next = cursor(n)
+		}
+		pages = append(pages, page)
+	}
+	return pages
 }
 
 func (h handle) assign(in Value) error {

@@ -39,6 +39,14 @@ func headBytes(n int) int {
 	return len(appendHead(b[:0], 0, uint64(n)))
 }
 
+// headWidth returns the size of the valid head that begins with first.
+func headWidth(first byte) int {
+	if info := first &^ majorMask; info >= 24 {
+		return 1 + 1<<(info-24)
+	}
+	return 1
+}
+
 func appendUint(b []byte, n uint64) []byte { return appendHead(b, majorUint, n) }
 func appendArray(b []byte, n int) []byte   { return appendHead(b, majorArray, uint64(n)) }
 
@@ -100,13 +108,13 @@ func (c *cborReader) head(major byte) uint64 {
 		c.fail(fmt.Errorf("an item begins with %#02x, where major type %d belongs", first, major>>5))
 		return 0
 	}
-	c.rest = c.rest[1:]
+	head := c.take(uint64(headWidth(first)))
 	if info < 24 {
 		return uint64(info)
 	}
 	var n uint64
-	for _, b := range c.take(1 << (info - 24)) {
-		n = n<<8 | uint64(b)
+	for i := 1; i < len(head); i++ {
+		n = n<<8 | uint64(head[i])
 	}
 	if n < leastOfWidth[info-24] {
 		c.fail(errors.New("a number is not in its shortest form"))

@@ -11,10 +11,10 @@ import (
 
 // expiry returns when a row of kind k expires, in microseconds, or zero.
 func (k *kind) expiry(row []byte) int64 {
-	if k.Type != TypeRegister || row == nil {
+	if k.expires == nil || row == nil {
 		return 0
 	}
-	return parseRegister(row).expires
+	return k.expires(row)
 }
 
 func expiryTime(micros int64) time.Time {

@@ -37,7 +37,7 @@ func eachJSON(data []byte, open jsontext.Kind, what string, visit func(name stri
 	if first.Kind() != open {
 		return invalid("%s must be %s, not %s", what, describeJSON(open), describeJSON(first.Kind()))
 	}
-	for d.PeekKind() != open+2 { // In ASCII, each closing bracket lies two past its opening one.
+	for d.PeekKind() != jsontext.Kind(closing(byte(open))) {
 		var name string
 		if open == '{' {
 			token, err := d.ReadToken()
@@ -63,6 +63,9 @@ func eachJSON(data []byte, open jsontext.Kind, what string, visit func(name stri
 	}
 	return nil
 }
+
+// closing relies on ASCII, where ] and } each lie two past their opening bracket.
+func closing(open byte) byte { return open + 2 }
 
 func describeJSON(k jsontext.Kind) string {
 	switch k {

@@ -67,6 +67,9 @@ type kind struct {
 	// live tells rows that hold data from removal marks. Nil means all do.
 	live func(name, row []byte) bool
 
+	// expires, for a single kind that can, returns when a row does, or zero.
+	expires func(row []byte) (micros int64)
+
 	// joined, if set, updates what the type derives from its rows, after one
 	// went from old (nil if new) to row. It then also keeps v.size, and calls
 	// v.touch if a reader could tell. Rows arrive in any order.
@@ -86,6 +89,9 @@ type kind struct {
 	// assign makes the page of v that in covers read as in does, writing
 	// nothing if it already does, and asking v.pause between rows.
 	assign func(v *value, in Value) error
+
+	// split, if set, cuts a large value into pages with the same effect.
+	split func(in Value) ([]Value, error)
 }
 
 // TypeInfo describes a type, so that a front end need not know it by name.

@@ -26,6 +26,7 @@ func mapKind() *kind {
 		},
 		read:   readMap,
 		assign: assignMap,
+		split:  splitMap,
 	}
 }
 
@@ -63,10 +64,10 @@ func readMap(v *value, p *page) error {
 		if shown.Next != "" {
 			p.budget.unfinished = append(p.budget.unfinished, unfinished{field, shown.Next})
 		}
-		last, shown.Key, shown.Path = field.entry().Key, "", nil
+		last = field.entry().Key
 		p.budget.bytes -= len(last)
 		p.comma(n)
-		p.out = shown.AppendJSON(append(appendQuoted(p.out, []byte(last), false), ':'))
+		p.out = appendField(p.out, last, shown)
 		n++
 		return nil
 	})
@@ -74,34 +75,66 @@ func readMap(v *value, p *page) error {
 	return stopped(err)
 }
 
-func assignMap(v *value, in Value) error {
-	var fields []Value
-	err := in.each('{', func(name string, raw jsontext.Value) error {
+// fields returns the fields of a map in order, each with its name as its Key.
+func (v Value) fields() (fields []Value, err error) {
+	err = v.each('{', func(name string, raw jsontext.Value) error {
 		field, err := parseValue(raw, "a map's field")
 		switch {
 		case err != nil:
 			return fmt.Errorf("field %.40q: %w", name, err)
 		case field.Key != "" || field.Path != nil:
 			return invalid(`field %.40q cannot have a "key" or "path" of its own`, name)
-		case name != "" && !in.covers(name):
+		case name != "" && !v.covers(name):
 			return invalid(`field %.40q does not lie between "after" and "next"`, name)
 		}
-		field.Key, field.Encoding = name, cmp.Or(field.Encoding, in.Encoding)
+		field.Key, field.Encoding = name, cmp.Or(field.Encoding, v.Encoding)
 		fields = append(fields, field)
 		return nil
 	})
+	slices.SortFunc(fields, func(a, b Value) int { return compareName(a, b.Key) })
+	return fields, err
+}
+
+func compareName(field Value, name string) int { return strings.Compare(field.Key, name) }
+
+// splitMap keeps the first page of each field in the map's own pages, as Export does.
+func splitMap(in Value) ([]Value, error) {
+	fields, err := in.fields()
+	if err != nil {
+		return nil, err
+	}
+	var rest []Value
+	members := make([][]byte, len(fields))
+	for i, field := range fields {
+		name := field.Key
+		field.Key, field.Path = in.Key, append(slices.Clip(in.Path), name)
+		pages, err := field.Split()
+		if err != nil {
+			return nil, fmt.Errorf("field %.40q: %w", name, err)
+		}
+		members[i], rest = appendField(nil, name, pages[0]), append(rest, pages[1:]...)
+	}
+	pages := in.paginate('{', members, func(n int) string { return fields[n-1].Key })
+	return append(pages, rest...), nil
+}
+
+func appendField(b []byte, name string, field Value) []byte {
+	field.Key, field.Path = "", nil
+	return field.AppendJSON(append(appendQuoted(b, []byte(name), false), ':'))
+}
+
+func assignMap(v *value, in Value) error {
+	fields, err := in.fields()
 	if err != nil {
 		return err
 	}
-	byName := func(field Value, name string) int { return strings.Compare(field.Key, name) }
-	slices.SortFunc(fields, func(a, b Value) int { return byName(a, b.Key) })
 	if v.size > 0 {
 		err = v.tx.children(v.rec, "", in.After, func(old *record) error {
 			_, name := old.addr.split()
 			if !in.covers(name) {
 				return errStop
 			}
-			if _, wanted := slices.BinarySearchFunc(fields, name, byName); wanted {
+			if _, wanted := slices.BinarySearchFunc(fields, name, compareName); wanted {
 				return nil
 			}
 			return clearField(v, old)

@@ -28,7 +28,14 @@ func registerKind() *kind {
 		single: true,
 		check:  checkRegister,
 		join:   joinRegisters,
-		live:   func(_, row []byte) bool { return !parseRegister(row).tombstone },
+		live:   func(_, row []byte) bool { return len(registerBody(row)) > 0 },
+		expires: func(row []byte) int64 {
+			body := registerBody(row)
+			if len(body) == 0 || body[0] == 0 {
+				return 0
+			}
+			return (&cborReader{rest: body}).int()
+		},
 		joined: func(v *value, name, old, row []byte) error {
 			isLive := v.kind.isLive(name, row)
 			if v.resize(v.kind.isLive(name, old), isLive); isLive {
@@ -113,6 +120,14 @@ func parseRegister(row []byte) register {
 	}
 	c := cborReader{rest: row}
 	return c.register()
+}
+
+// registerBody returns a valid row's expiry and value, which a tombstone lacks.
+// Every write asks this several times, so it skips the rest without decoding it.
+func registerBody(row []byte) []byte {
+	stamp := headWidth(row[0])
+	stamp += headWidth(row[stamp])
+	return row[stamp+1+len(Replica{}):]
 }
 
 func checkRegister(_, row []byte, from source) error {

@@ -47,6 +47,7 @@ func elementsKind(t Type, rule *membership, help, example string) *kind {
 		live:   rule.live,
 		read:   readSet,
 		assign: func(v *value, in Value) error { return assignSet(v, in, rule) },
+		split:  splitSet,
 	}
 	if k.GrowOnly {
 		return k
@@ -174,6 +175,15 @@ func assignSet(v *value, in Value, rule *membership) error {
 		}
 	}
 	return nil
+}
+
+func splitSet(in Value) ([]Value, error) {
+	items, err := in.items()
+	if err != nil {
+		return nil, err
+	}
+	items = sortedSet(items)
+	return in.splitItems(items, func(n int) string { return elementCursor(items[n-1]) }), nil
 }
 
 // Set is a handle on a value of TypeSet, TypeRWSet or TypeGSet. Changing or
