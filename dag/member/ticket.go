@@ -115,7 +115,9 @@ func ParseTicket(text string) (*Ticket, error) {
 	}
 	b, err := ticketEncoding.DecodeString(rest)
 	end := len(b) - crc32.Size
-	if err != nil || end < 0 || binary.BigEndian.Uint32(b[end:]) != crc32.ChecksumIEEE(b[:end]) {
+	// The decoder overlooks the spare bits of the last letter, and a letter too many.
+	if err != nil || end < 0 || ticketEncoding.EncodeToString(b) != rest ||
+		binary.BigEndian.Uint32(b[end:]) != crc32.ChecksumIEEE(b[:end]) {
 		return nil, fmt.Errorf("%w: it is mistyped or incomplete (its checksum does not match)", ErrBadTicket)
 	}
 	return unpackTicket(b[:end])

@@ -4,7 +4,7 @@
 // A link is a connection on which both sides have proved membership. The mesh
 // finds addresses, dials, redeems tickets and spreads membership records. What
 // else is said on a link is up to the caller, who hears of links through
-// Neighbours and opens streams through Host.
+// Neighbours and talks on them through Streams.
 package mesh
 
 import (
@@ -107,7 +107,7 @@ func New(cfg Config) *Mesh {
 	m.host.Network().Notify(m.notifiee)
 	m.host.SetStreamHandler(protocol.HelloID, m.tracked(m.answerHello))
 	m.host.SetStreamHandler(protocol.JoinID, m.tracked(m.answerJoin))
-	m.Host().SetStreamHandler(protocol.RosterID, m.tracked(m.answerRoster))
+	m.Streams().SetStreamHandler(protocol.RosterID, m.tracked(m.answerRoster))
 	return m
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multistream"
@@ -12,17 +11,18 @@ import (
 	"github.com/plaitdb/plait/protocol"
 )
 
-// Host returns a view of the host in which streams run on links only: its
-// handlers never see a stranger, and its peer IDs are the names of links.
-func (m *Mesh) Host() host.Host { return linkHost{m.host, m} }
+// Streams is the part of a libp2p host that deals in streams, confined to links:
+// its handlers never see a stranger, and its peer IDs are the names of links.
+type Streams struct{ m *Mesh }
 
-type linkHost struct {
-	host.Host
-	m *Mesh
-}
+// Streams returns the way to talk to neighbours.
+func (m *Mesh) Streams() Streams { return Streams{m} }
+
+// ID returns this peer's ID.
+func (h Streams) ID() peer.ID { return h.m.self }
 
 // NewStream never dials, and speaks the first of the protocols.
-func (h linkHost) NewStream(ctx context.Context, name peer.ID, ids ...protocol.ID) (network.Stream, error) {
+func (h Streams) NewStream(ctx context.Context, name peer.ID, ids ...protocol.ID) (network.Stream, error) {
 	l := h.m.link(name)
 	if l == nil {
 		return nil, network.ErrNoConn
@@ -34,28 +34,24 @@ func (h linkHost) NewStream(ctx context.Context, name peer.ID, ids ...protocol.I
 	return l.named(s), nil
 }
 
-func (h linkHost) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
-	h.Host.SetStreamHandler(id, h.m.onLink(handle))
+// SetStreamHandler serves a protocol to neighbours.
+func (h Streams) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
+	h.m.host.SetStreamHandler(id, func(s network.Stream) {
+		if l := h.m.awaitLink(s.Conn()); l != nil {
+			handle(l.named(s))
+		} else {
+			_ = s.ResetWithError(network.StreamGated)
+		}
+	})
 }
 
-func (h linkHost) SetStreamHandlerMatch(id protocol.ID, match func(protocol.ID) bool, handle network.StreamHandler) {
-	h.Host.SetStreamHandlerMatch(id, match, h.m.onLink(handle))
-}
+// RemoveStreamHandler undoes SetStreamHandler.
+func (h Streams) RemoveStreamHandler(id protocol.ID) { h.m.host.RemoveStreamHandler(id) }
 
 func (m *Mesh) link(name peer.ID) *link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.links[name]
-}
-
-func (m *Mesh) onLink(handle network.StreamHandler) network.StreamHandler {
-	return func(s network.Stream) {
-		if l := m.awaitLink(s.Conn()); l != nil {
-			handle(l.named(s))
-		} else {
-			_ = s.ResetWithError(network.StreamGated)
-		}
-	}
 }
 
 // awaitLink allows for a stream that overtakes the last frame of a hello.

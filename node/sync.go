@@ -1,0 +1,65 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/plaitdb/plait/dag"
+	"github.com/plaitdb/plait/node/mesh"
+	"github.com/plaitdb/plait/node/replicate"
+)
+
+// Sync returns once this peer and its neighbours hold all that each held when
+// it was called. It gives a peer that has no neighbour a few seconds to find
+// one, and then fails with ErrNoNeighbour. Progress may be nil.
+func (n *Node) Sync(ctx context.Context, progress func(Status)) error {
+	r := n.replicator.Load()
+	if r == nil || n.Joining() {
+		return failure(errors.Join(ErrJoining, ErrNoNeighbour), "%v", errJoining)
+	}
+	var report func(replicate.Status)
+	if progress != nil {
+		report = func(replicate.Status) { progress(n.Status()) }
+	}
+	n.awaitLink(ctx)
+	err := r.Sync(ctx, report)
+	if !errors.Is(err, ErrNoNeighbour) {
+		return err
+	}
+	if problems := n.networkProblems(); len(problems) > 0 {
+		return failure(err, "no neighbour to sync with: %v", &problems[0])
+	} else if !n.hasCompany() {
+		return failure(err, "no neighbour to sync with: this store has no other member; add one with `peer invite`")
+	}
+	return failure(err, "no neighbour to sync with; start another member, or name one with `peer connect MULTIADDR`")
+}
+
+// hasCompany reports whether this peer and some other are both members.
+func (n *Node) hasCompany() bool {
+	for _, m := range n.dir.Roster().Members() {
+		if !m.Out && m.Key != n.dir.self {
+			return n.Role() != 0
+		}
+	}
+	return false
+}
+
+// awaitLink waits out one redial for a peer that has just started or healed.
+func (n *Node) awaitLink(ctx context.Context) {
+	if n.hasCompany() {
+		ctx, cancel := context.WithTimeout(ctx, mesh.DialTime+time.Second)
+		defer cancel()
+		n.mesh.AwaitLink(ctx)
+	}
+}
+
+// AwaitReplicas waits until count other writers or admins have a command on
+// disk. If ctx ends first, it returns how many do, and ErrUnconfirmed.
+func (n *Node) AwaitReplicas(ctx context.Context, command dag.Address, count int) (confirmed int, err error) {
+	r := n.replicator.Load()
+	if r == nil {
+		return 0, errJoining
+	}
+	return r.AwaitReplicas(ctx, command, count)
+}
