@@ -170,7 +170,7 @@ func (t *Transfer) Commit(ctx context.Context) error {
 			})
 		})
 	})
-	if errors.Is(err, dag.ErrMalformed) || errors.Is(err, dag.ErrMissingParent) {
+	if errors.Is(err, dag.ErrMalformed) {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	return err
@@ -227,7 +227,7 @@ func (g *group) logCommands(batch []byte) error {
 		return err
 	}
 	for _, cmd := range cmds {
-		err := g.graph.Admit(cmd)
+		err := g.graph.Adopt(cmd)
 		if err == nil {
 			err = g.add(cmd, nil, "")
 		}

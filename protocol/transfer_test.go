@@ -107,7 +107,7 @@ func TestABadStateTransferChangesNothing(t *testing.T) {
 	noError(t, snap.EncodeRows(everyRow, func(piece []byte) error { rows = append(rows, piece...); return nil }))
 	noError(t, snap.EncodeRows(func(hash crdtstore.RowHash) bool { return hash != first },
 		func(piece []byte) error { allButOne = append(allButOne, piece...); return nil }))
-	orphan := newAuthor(t).chain(2)[1:]
+	forged := must(dag.Assemble(*newAuthor(t).chain(1)[0], dag.Signature{1}))
 
 	type story struct {
 		send     rowChoice
@@ -143,7 +143,7 @@ func TestABadStateTransferChangesNothing(t *testing.T) {
 		"malformed rows":     {allRows, tips, rows[:len(rows)-1], nil},
 		"tips without rows":  {noRows, tips, nil, nil},
 		"impossible max cut": {allRows, []dag.Address{{MaxCut: limit.MaxCut + 1}}, rows, nil},
-		"parentless command": {allRows, tips, rows, orphan},
+		"forged command":     {allRows, tips, rows, []*dag.Command{forged}},
 	} {
 		b, err := tell(s)
 		if head := b.store.Head(); !errors.Is(err, ErrMisbehaved) || head.Rows != 0 || head.Frontier.NumTips() != 0 {
