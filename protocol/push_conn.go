@@ -149,8 +149,8 @@ func (c *PushConn) Receive() (*Push, error) {
 	p := &Push{Beat: f.Beat, Verdict: f.Verdict, Repair: f.Repair}
 	if len(f.Commands) > 0 {
 		var err error
-		if p.Commands, err = dag.ParseBatch(f.Commands); err != nil {
-			return nil, misbehaved("pushed commands: %w", err)
+		if p.Commands, err = parseCommands(f.Commands); err != nil {
+			return nil, err
 		}
 	}
 	r := pushReader{room: limit.PushNotes}

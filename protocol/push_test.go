@@ -92,7 +92,7 @@ func TestPushCarriesTheLargestCommandBesideTheMostNotes(t *testing.T) {
 func TestPushRefusesMalformedFrames(t *testing.T) {
 	state := make([]byte, 112)
 	for name, f := range map[string]pushFrame{
-		"commands":          {Commands: []byte{200, 1, 2}},
+		"commands":          {Commands: []byte{0, 1, 2}},
 		"unknown name":      {Offers: []byte{1, 1}},
 		"short name":        {Offers: []byte{0, 1}},
 		"kind of want":      {Wants: append([]byte{9}, make([]byte, 18)...)},
@@ -128,9 +128,6 @@ func FuzzPush(f *testing.F) {
 		_ = wire.CloseWrite()
 		from, to, _ := pushPipe()
 		for p, err := in.Receive(); err == nil; p, err = in.Receive() {
-			if len(p.Commands) == 0 {
-				p.Commands = nil
-			}
 			passPush(t, from, to, p)
 		}
 	})

@@ -22,7 +22,7 @@ const (
 	InboxBytes = 4 << 20
 
 	// LiveReplicas bounds the replicas that one link keeps track of. A guess,
-	// far above the writers that are active within a minute.
+	// far above the writers that are active within ten minutes.
 	LiveReplicas = 4096
 
 	// PushNotes bounds the offers, requests and acknowledgements that one frame

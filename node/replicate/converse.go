@@ -104,7 +104,7 @@ func (r *Replicator) serve(id protocol.ID, from peer.ID, stream protocol.Stream)
 
 // acceptPush and accept are called with r.mu held, and report whether they took the stream.
 func (s *session) acceptPush(stream protocol.Stream) bool {
-	if s.opens() {
+	if s.r.core.opens(s.link) {
 		s.r.core.accuse(s.link, "it opened the push stream, which is for the lower peer ID to do")
 		return false
 	}

@@ -49,16 +49,23 @@ func (c *core) want(l *link, kind protocol.WantKind, r dag.Replica) {
 	c.hurry(l)
 }
 
-// onPushed notes that l has pushed the command at addr.
-func (c *core) onPushed(l *link, addr dag.Address) {
+// onPushed notes that l has pushed cmd.
+func (c *core) onPushed(l *link, cmd *dag.Command) {
+	addr := cmd.Address()
 	ln := c.lane(l, addr.Replica)
-	ln.has, ln.got = max(ln.has, addr.MaxCut), max(ln.got, addr.MaxCut)
-	if f := c.feeds[addr.Replica]; f != nil && f.from == l {
-		f.heard = c.now
-	} else if f == nil {
+	ln.has = max(ln.has, addr.MaxCut)
+	// A command that skips some of its replica's is no sign of a working feed.
+	next := cmd.Prev.MaxCut <= ln.got || cmd.Prev.MaxCut <= c.cut(addr.Replica)
+	if next {
+		ln.got = max(ln.got, addr.MaxCut)
+	}
+	switch f := c.feeds[addr.Replica]; {
+	case f == nil:
 		c.feedFrom(l, addr.Replica)
-	} else if !l.writes(addr.Replica) {
+	case f.from != l && !l.writes(addr.Replica):
 		c.dismiss(l, addr.Replica)
+	case f.from == l && next:
+		f.heard = c.now
 	}
 }
 

@@ -64,7 +64,7 @@ func (c *core) onCommands(l *link, cmds []*dag.Command) bool {
 	sorted := true
 	for _, cmd := range cmds {
 		addr := cmd.Address()
-		c.onPushed(l, addr)
+		c.onPushed(l, cmd)
 		sorted = sorted && (len(in.waiting) == 0 || in.waiting[len(in.waiting)-1].cut <= addr.MaxCut)
 		in.waiting = append(in.waiting, orphan{command: cmd, cut: addr.MaxCut})
 		in.bytes += weight(cmd)

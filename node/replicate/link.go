@@ -15,7 +15,7 @@ const (
 	// frameBytes is the weight of commands at which a frame is full.
 	frameBytes = 256 << 10
 	// laneTime is how long an unused lane is kept.
-	laneTime = time.Minute
+	laneTime = 10 * time.Minute
 )
 
 // link is what the core knows of one neighbour, for the life of one push stream.
@@ -63,7 +63,7 @@ type lane struct {
 	acked      uint64
 
 	// Inward.
-	got       uint64 // The neighbour has pushed this much.
+	got       uint64 // The neighbour has pushed this much, leaving none out.
 	asked     uint64 // What has was when we last sent a want.
 	offer     uint64 // The oldest offer that we do not hold.
 	offeredAt time.Time
@@ -118,6 +118,9 @@ func (l *link) holds(a dag.Address) bool {
 	}
 	return l.marks.confirmed != nil && l.marks.confirmed.Covers(a)
 }
+
+// opens reports whether it is for this side to open l's stream.
+func (w *world) opens(l *link) bool { return w.self < l.peer }
 
 // writes reports whether r is the neighbour's own replica.
 func (l *link) writes(r dag.Replica) bool { return l.pulse.known && l.pulse.theirs.Replica == r }

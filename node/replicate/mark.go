@@ -29,7 +29,8 @@ type marks struct {
 	sentAt        time.Time
 	sent          []sentMark
 	verdict       protocol.Verdict // The latest received.
-	confirmed     *dag.Frontier    // Our latest frontier that the neighbour holds.
+	firstVerdict  time.Time
+	confirmed     *dag.Frontier // Our latest frontier that the neighbour holds.
 
 	// Theirs.
 	open       []openMark
@@ -96,7 +97,7 @@ func (c *core) onVerdict(l *link, v protocol.Verdict) {
 		c.accuse(l, "a verdict on marks %d and %d, of %d sent", v.Held, v.Seen, m.number)
 		return
 	}
-	m.verdict = v
+	m.verdict, m.firstVerdict = v, earliest(m.firstVerdict, c.now)
 	for len(m.sent) > 0 && m.sent[0].number <= v.Held {
 		c.confirm(l, m.sent[0].frontier)
 		m.sent = slices.Delete(m.sent, 0, 1)

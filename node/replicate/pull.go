@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plaitdb/plait/crdtstore"
 	"github.com/plaitdb/plait/dag"
+	"github.com/plaitdb/plait/internal/limit"
 	"github.com/plaitdb/plait/protocol"
 )
 
@@ -108,7 +110,7 @@ func (c *core) nextPull() (best *link) {
 			p.pruned, p.retry, p.problem = false, backoff{}, nil
 			continue
 		}
-		if !c.ready(p.retry) || p.pruned && c.transferring() || c.awaitsVerdict(l) {
+		if !c.ready(p.retry) || p.pruned && c.transferring() || c.greeting(l) {
 			continue
 		}
 		// Commands from anyone come before state from anyone.
@@ -123,9 +125,18 @@ func (c *core) transferring() bool {
 	return slices.ContainsFunc(c.links, func(l *link) bool { return l.pulls.job != nil && l.pulls.job.transfers() })
 }
 
-// awaitsVerdict reports whether the answer that decides the method is about to arrive.
-func (c *core) awaitsVerdict(l *link) bool {
-	return c.mode == Auto && l.marks.verdict.Seen == 0 && !c.holdsAllOurs(l) && c.since(l.opened) < markPatience
+// greeting reports whether a new link's first sync should wait a moment. The
+// verdict on our first mark says whether both sides have news. If so one RIBLT
+// serves both, and it is for the side that opened the link to begin it.
+func (c *core) greeting(l *link) bool {
+	m := &l.marks
+	if c.mode == Sample || !l.pulls.last.IsZero() || c.holdsAllOurs(l) || m.verdict.Held > 0 {
+		return false
+	}
+	if m.verdict.Seen == 0 {
+		return c.since(l.opened) < markPatience
+	}
+	return !c.opens(l) && c.since(m.firstVerdict) < tickTime+l.pulse.rtt
 }
 
 // plan starts the next job, if one is needed and none has the turn.
@@ -208,13 +219,20 @@ func (c *core) pulled(j *job, commands int) int64 {
 	j.read, j.gained = c.now, c.now
 	// Only here, just after progress, so that taking turns always gets somewhere.
 	turns := int64(c.since(j.began) / turnTime)
-	if j.kind == jobSync && !j.yielded && j.bytes < turns*turnBytes {
+	if j.bytes < turns*turnBytes {
 		if next := c.nextPull(); next != nil && !next.pulls.pruned {
-			j.yielded = true
-			c.emit(effect{kind: doCancel, link: j.link, job: j})
+			c.interrupt(j)
 		}
 	}
 	return j.progress
+}
+
+// interrupt ends j, if it is a sync of ours. Another will carry on from there.
+func (c *core) interrupt(j *job) {
+	if j != nil && j.kind == jobSync && !j.yielded {
+		j.yielded = true
+		c.emit(effect{kind: doCancel, link: j.link, job: j})
+	}
 }
 
 // finished takes in the outcome of j.
@@ -239,6 +257,8 @@ func (c *core) finished(j *job, err error) {
 		p.lost = true
 	case j.kind == jobSync && errors.Is(err, protocol.ErrPruned) && c.mayWrite(l.peer):
 		p.lost, p.pruned = true, true
+	case errors.Is(err, crdtstore.ErrUnknownAuthor) && p.retry.wait > limit.Heartbeat && !c.rosterDiffers(l):
+		c.accuse(l, "it knows of no other members, and yet holds %v", err)
 	default:
 		if errors.Is(err, protocol.ErrPruned) {
 			err = errPrunedReader
@@ -260,17 +280,17 @@ func (c *core) caughtUp(j *job) {
 		c.accuse(l, "it pushed command %v, but cannot supply its parents", j.witness)
 		return
 	}
+	for r, ln := range l.offered {
+		if ln.offeredAt.Before(j.began) && ln.offer > c.cut(r) {
+			c.accuse(l, "it offered commands of replica %v, but cannot supply them", r)
+			return
+		}
+	}
 	if len(l.inbox.waiting) == 0 {
 		l.inbox.stuck = dag.Address{}
 	}
 	l.pulls.pruned, l.pulls.retry, l.pulls.problem = false, backoff{}, nil
 	c.closeMarks(l, j.mark)
-	for r, ln := range l.offered {
-		if cut := c.cut(r); ln.offeredAt.Before(j.began) && ln.offer > cut {
-			ln.has = cut // The offer was false.
-			delete(l.offered, r)
-		}
-	}
 	for _, other := range c.links {
 		c.chaseOffers(other)
 	}

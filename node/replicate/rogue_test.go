@@ -9,6 +9,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 
+	"github.com/plaitdb/plait/crdtstore"
 	"github.com/plaitdb/plait/dag"
 	"github.com/plaitdb/plait/internal/limit"
 	"github.com/plaitdb/plait/protocol"
@@ -139,6 +140,22 @@ func TestAForgedCopyDoesNotBlockTheRealCommand(t *testing.T) {
 	})
 }
 
+func TestANeighbourThatSpreadsAReadersWritesIsDropped(t *testing.T) {
+	simulate(t, lan, func(n *testNet) {
+		reader := n.peer()
+		victim := n.peer(func(_ *Config, o *crdtstore.Options) {
+			o.MayWrite = func(key dag.PeerKey) bool { return key != reader.key }
+		})
+		n.connect(reader, victim)
+		n.settle(reader, victim)
+		command := reader.write(1)
+		n.await("a drop", 10*time.Second, func() bool { return errors.Is(victim.drops()[reader.id], protocol.ErrMisbehaved) })
+		if victim.has(command) {
+			n.Error("the write was taken")
+		}
+	})
+}
+
 func TestFalseOffersOnlyDelay(t *testing.T) {
 	simulate(t, lan, func(n *testNet) {
 		author, relay, victim := n.peer(), n.peer(), n.peer()
@@ -149,11 +166,6 @@ func TestFalseOffersOnlyDelay(t *testing.T) {
 		time.Sleep(10 * time.Millisecond)
 		author.write(1)
 		n.converge(time.Second, author, victim)
-		time.Sleep(time.Minute)
-		if syncs := victim.Status().Syncs; syncs > 1 {
-			n.Errorf("%d syncs", syncs)
-		}
-		author.write(1)
-		n.converge(2*lan.Delay, author, victim)
+		r.awaitBlame(victim, offerPatience+time.Second)
 	})
 }

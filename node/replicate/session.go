@@ -89,9 +89,6 @@ func (s *session) remote() protocol.Remote {
 	return protocol.Remote{ID: string(s.link.peer), Replica: s.link.pulse.theirs.Replica}
 }
 
-// opens reports whether this side opens the push stream.
-func (s *session) opens() bool { return s.r.cfg.Host.ID() < s.link.peer }
-
 func (s *session) fail(err error) { s.r.do(func(c *core) { c.drop(s.link, err) }) }
 
 func (s *session) run() {
@@ -117,7 +114,7 @@ func (s *session) run() {
 func (s *session) connect() (*protocol.Conn, error) {
 	ctx, cancel := context.WithTimeoutCause(s.ctx, limit.Silence, fmt.Errorf("%w: it opened no push stream", protocol.ErrStalled))
 	defer cancel()
-	if s.opens() {
+	if s.r.core.opens(s.link) {
 		stream, err := s.open(ctx, protocol.PushID)
 		if err != nil {
 			return nil, err

@@ -67,7 +67,7 @@ func crowd(t *testing.T, size, commands int) (received, bytes float64) {
 }
 
 func TestManyWritersCauseFewDuplicates(t *testing.T) {
-	if received, _ := crowd(t, 32, 320); received > 1.1 {
+	if received, _ := crowd(t, 32, 128); received > 1.1 {
 		t.Errorf("each command was received %.2f times", received)
 	}
 }

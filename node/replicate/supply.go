@@ -49,6 +49,7 @@ func (c *core) spread(commit crdtstore.Committed) {
 		for _, l := range c.links {
 			l.marks.gap = true
 			c.sendMark(l)
+			c.interrupt(l.pulls.job) // What it has yet to bring is probably held by now.
 		}
 	}
 	first := c.recent.end()
