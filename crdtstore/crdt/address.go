@@ -22,6 +22,7 @@ const (
 const (
 	spaceKeys    = 'k' // key: its record.
 	spaceFields  = 'f' // map's address, terminator, field: its record.
+	spaceVacant  = 'v' // A record's key: the record, once it has only marks, so that listings never walk it.
 	spaceLive    = 'r' // Row.Key: a live row.
 	spaceMarks   = 'm' // Row.Key: a removal mark, kept apart so that reads never walk them.
 	spaceDerived = 'x' // address, terminator, tag, anything: a type's own index.
@@ -145,13 +146,19 @@ func (a address) appendChildren(b []byte) []byte {
 	return append(append(append(b, spaceFields), a...), terminator)
 }
 
-func (a address) appendRecordKey(b []byte) []byte {
+func (a address) appendRecordKey(b []byte, vacant bool) []byte {
+	if vacant {
+		b = append(b, spaceVacant)
+	}
 	parent, name := a.split()
 	return append(parent.appendChildren(b), name...)
 }
 
 // recordAddress is the inverse of appendRecordKey.
 func recordAddress(key []byte) address {
+	if key[0] == spaceVacant {
+		key = key[1:]
+	}
 	if parent, name, nested := bytes.Cut(key[1:], []byte{terminator}); nested {
 		return address(parent).join(address(name))
 	}

@@ -67,6 +67,7 @@ func (e *editor) cached(addr address) *record {
 func (e *editor) adopt(rec *record) {
 	const fewRecords = 8
 	rec.settled = rec.standing(e.Totals.Watermark)
+	rec.saved = rec.settled
 	if w := rec.winner(never); w != nil {
 		rec.before = w.kind
 	}
@@ -178,14 +179,23 @@ func (e *editor) store(v *value, name, row []byte, existed, wasLive, isLive bool
 	e.Table.Set(key, row)
 }
 
+// vacancies returns the count of parent's vacant fields, or of vacant keys if it is nil.
+func (e *editor) vacancies(parent *record) *int64 {
+	if parent == nil {
+		return &e.Totals.Vacant
+	}
+	return &parent.value(kindsByType[TypeMap]).markRows
+}
+
 // settle tells the maps above rec, or the totals, how it stands now.
 func (e *editor) settle(rec *record) {
 	was, is := rec.settled, rec.standing(e.Totals.Watermark)
 	rec.settled = is
+	*e.vacancies(rec.parent) += int64(compareBools(is.vacant, was.vacant))
 	switch {
 	case rec.parent == nil:
 		e.Totals.Keys += int64(compareBools(is.counted, was.counted))
-	case is.stored != was.stored || is.pinned != was.pinned:
+	case is.stored != was.stored || is.vacant != was.vacant || is.pinned != was.pinned:
 		m := rec.parent.value(kindsByType[TypeMap])
 		e.mark(m)
 		m.size += int64(compareBools(is.stored, was.stored))
@@ -214,12 +224,14 @@ func (e *editor) saveRecords() {
 		e.settle(rec)
 	}
 	for _, rec := range e.dirty {
-		rec.dirty = false
-		key := rec.addr.appendRecordKey(e.reader.keyBuffer(len(rec.addr) + 1))
-		if b := rec.encode(); len(b) > 0 {
-			e.Table.Set(key, b)
-		} else {
-			e.Table.Delete(key)
+		was, is := rec.saved, rec.settled
+		rec.saved, rec.dirty = is, false
+		key := e.reader.keyBuffer(len(rec.addr) + 2)
+		if was.stored && !is.stored || was.vacant && !is.vacant {
+			e.Table.Delete(rec.addr.appendRecordKey(key, was.vacant))
+		}
+		if is.stored || is.vacant {
+			e.Table.Set(rec.addr.appendRecordKey(key, is.vacant), rec.encode())
 		}
 	}
 	e.dirty = e.dirty[:0]

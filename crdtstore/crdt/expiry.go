@@ -69,9 +69,7 @@ func (r *Reader) Expiries(afterMicros, untilMicros int64, visit func(micros int6
 		if rec.parent != nil {
 			c = Change{Key: rec.addr.key(), Type: TypeMap, Kind: ChangePut}
 		}
-		for ; rec.parent != nil; rec = rec.parent {
-		}
-		if w := rec.winner(never); w == nil || w.kind.Type != c.Type {
+		if w := rec.root().winner(never); w == nil || w.kind.Type != c.Type {
 			return true // Another type hides it, so the key reads as before.
 		}
 		return visit(micros, c)

@@ -20,6 +20,7 @@ type record struct {
 	firstSlot [1]*value
 
 	settled standing // What the parent, or the totals, last learned.
+	saved   standing // What decides where it is in the table, if anywhere.
 	before  *kind    // What it read as when the editor loaded it.
 	dirty   bool     // It differs from the table.
 	touched bool     // On a key's record: a reader could tell.
@@ -29,6 +30,7 @@ type record struct {
 type standing struct {
 	stored  bool // It has a value, expired or not.
 	counted bool // It has one that is unexpired at the totals' watermark.
+	vacant  bool // It has no value, but it has rows, or fields that do.
 	pinned  bool // It has or contains a value that only grows.
 }
 
@@ -42,8 +44,18 @@ func (rec *record) standing(watermark int64) (s standing) {
 			s.counted = s.counted || v.visible(watermark)
 			s.pinned = s.pinned || v.onlyGrows()
 		}
+		s.vacant = s.vacant || v.only != nil || v.presence != nil || v.liveRows+v.markRows > 0
 	}
+	s.vacant = s.vacant && !s.stored
 	return s
+}
+
+// root returns the record of the key that rec is, or lies in.
+func (rec *record) root() *record {
+	for rec.parent != nil {
+		rec = rec.parent
+	}
+	return rec
 }
 
 // winner returns the value that a read returns, or nil.
@@ -158,7 +170,8 @@ func (r *Reader) decodeRecord(addr address, parent *record, b []byte) (*record, 
 	return rec, nil
 }
 
-// record returns the record at addr, which is empty if there is none.
+// record returns the record at addr, which is empty if there is none. Only an
+// editor needs to find one that is vacant.
 func (r *Reader) record(addr address) (*record, error) {
 	if rec := r.editor.cached(addr); rec != nil {
 		return rec, nil
@@ -170,7 +183,10 @@ func (r *Reader) record(addr address) (*record, error) {
 			return nil, err
 		}
 	}
-	b, err := r.table.Get(addr.appendRecordKey(r.keyBuffer(len(addr) + 1)))
+	b, err := r.table.Get(addr.appendRecordKey(r.keyBuffer(len(addr)+1), false))
+	if b == nil && err == nil && r.editor != nil && *r.editor.vacancies(parent) > 0 {
+		b, err = r.table.Get(addr.appendRecordKey(r.keyBuffer(len(addr)+2), true))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -70,10 +70,10 @@ func ScanRows(t table.Reader, visit func(Row) bool) error {
 		going = visit(Row{key[1:], row})
 		return going
 	}
-	for _, space := range [...]byte{spaceKeys, spaceFields, spaceLive, spaceMarks} {
-		each := alone
-		if space == spaceKeys || space == spaceFields {
-			each = inRecord
+	for _, space := range [...]byte{spaceKeys, spaceFields, spaceLive, spaceVacant, spaceMarks} {
+		each := inRecord
+		if space == spaceLive || space == spaceMarks {
+			each = alone
 		}
 		if err := t.Scan([]byte{space}, nil, each); err != nil || failed != nil || !going {
 			return cmp.Or(err, failed)

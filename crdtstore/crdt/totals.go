@@ -12,6 +12,7 @@ type Totals struct {
 	Digest [32]byte
 
 	Keys      int64 // That a read would find.
+	Vacant    int64 // Keys that were deleted, and have only marks.
 	Rows      int64
 	LiveBytes int64 // In rows that hold data.
 	MarkBytes int64 // In removal marks and expired rows.
@@ -22,10 +23,10 @@ type Totals struct {
 }
 
 // TotalsBytes is the size of encoded Totals.
-const TotalsBytes = 32 + 5*8
+const TotalsBytes = 32 + 6*8
 
-func (t *Totals) figures() [5]*int64 {
-	return [...]*int64{&t.Keys, &t.Rows, &t.LiveBytes, &t.MarkBytes, &t.Watermark}
+func (t *Totals) figures() [6]*int64 {
+	return [...]*int64{&t.Keys, &t.Vacant, &t.Rows, &t.LiveBytes, &t.MarkBytes, &t.Watermark}
 }
 
 // Append appends the encoding of t.

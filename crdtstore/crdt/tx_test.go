@@ -2,6 +2,7 @@ package crdt_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -238,6 +239,10 @@ func TestWorkDoesNotGrowWithACollection(t *testing.T) {
 		s.fill(size, func(tx *crdt.Tx, i int) error { return tx.Set("s").Add(element(i)) })
 		s.fill(size/2, func(tx *crdt.Tx, i int) error { return tx.Set("s").Remove(element(i)) })
 		s.fill(size, func(tx *crdt.Tx, i int) error { return tx.Map("m").Counter(string(element(i))).Add(1) })
+		s.fill(size/2, func(tx *crdt.Tx, i int) error { return tx.Delete("m", string(element(i))) })
+		s.fill(size, func(tx *crdt.Tx, i int) error {
+			return cmp.Or(tx.Register(string(element(i))).Set(nil), tx.Delete(string(element(i))))
+		})
 		c, target := &counted{Writer: &s.table}, s.target()
 		target.Table = c
 		draft := crdt.NewDraft(s.replica, s.maxCut+1)

@@ -17,7 +17,7 @@ type value struct {
 	summary  []byte // Derived by the kind; replaced, never changed in place.
 	size     int64  // What a reader would count: elements, fields, code points.
 	liveRows int64  // Rows in spaceLive.
-	markRows int64  // Rows in spaceMarks.
+	markRows int64  // Rows in spaceMarks, or a map's vacant fields.
 	pinned   int64  // Fields of a map that refuse a delete.
 
 	cache     any     // The kind's own, for as long as the editor lasts.
@@ -37,13 +37,7 @@ func (v *value) visible(now int64) bool { return v.exists() && !expired(v.expire
 func expired(expires, now int64) bool { return expires != 0 && expires <= now }
 
 // touch notes that a reader could tell that v has changed.
-func (v *value) touch() {
-	rec := v.rec
-	for rec.parent != nil {
-		rec = rec.parent
-	}
-	rec.touched = true
-}
+func (v *value) touch() { v.rec.root().touched = true }
 
 // seq returns the local log position of the change that is being made.
 func (v *value) seq() uint64 { return v.rec.r.editor.Seq }
