@@ -27,13 +27,16 @@ const cellReportBytes = 32
 // The encoder does not wait for the decoder, but it paces itself, because every
 // cell sent in the round trip that a stop takes is wasted. Unprompted, it sends
 // small bursts at doubling intervals. A report that n cells were too few proves
-// that the difference is large, and lets it run on to cellGrowth times n.
+// that the difference is large, and lets it run on to cellsAfter(n).
 const (
 	cellsAtFirst    = 64 // Nearly always enough for 20 symbols.
 	cellsUnprompted = 32
 	cellPause       = 25 * time.Millisecond
-	cellGrowth      = 3
 )
+
+// cellsAfter grows gently at first, where a small difference that was unlucky
+// is still likely, and then fourfold.
+func cellsAfter(taken int) int { return max(taken+cellsAtFirst, 4*(taken-cellsAtFirst)) }
 
 // streamCells sends enc's cells until the decoder says stop. It stops by itself
 // at maxCells, which must not exceed the cellReader's. Call it within Conn.Run.
@@ -50,7 +53,7 @@ func streamCells[T any](c *Conn, codec riblt.WireCodec[T], enc *riblt.Encoder[T]
 	close(now)
 	goal, pause := cellsAtFirst, cellPause
 	for enc.Position() < maxCells {
-		goal = max(goal, cellGrowth*int(taken.Load()))
+		goal = max(goal, cellsAfter(int(taken.Load())))
 		var due <-chan time.Time = now
 		if enc.Position() >= goal {
 			due = time.After(pause)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/plaitdb/plait/dag"
 	"github.com/plaitdb/plait/internal/limit"
 )
@@ -38,7 +40,12 @@ func (l addressList) MarshalBinary() ([]byte, error) {
 	return b, nil
 }
 
-func (l *addressList) UnmarshalBinary(b []byte) error {
+func (l *addressList) UnmarshalCBOR(item []byte) error {
+	var packed cbor.ByteString // Unlike a slice, it cannot come from an array.
+	if err := decoding.Unmarshal(item, &packed); err != nil {
+		return err
+	}
+	b := packed.Bytes()
 	if len(b)%dag.AddressSize != 0 {
 		return errors.New("list of addresses ends inside one")
 	}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -40,6 +41,8 @@ type Conn struct {
 	cause    atomic.Pointer[error]
 	patience patience
 
+	read, written atomic.Int64 // Bytes, on this stream.
+
 	// sending is a lock that is held while a write blocks. It is a channel
 	// because a simulated clock does not advance past a wait on a mutex.
 	sending chan struct{}
@@ -69,10 +72,10 @@ func (c *Conn) deadline() time.Time {
 // Run calls talk and then ends the stream: by Close if talk returns nil, and by
 // Reset otherwise. If ctx ends first, it interrupts talk and returns the cause.
 func (c *Conn) Run(ctx context.Context, talk func() error) error {
-	defer context.AfterFunc(ctx, func() { c.abort(context.Cause(ctx)) })()
+	defer context.AfterFunc(ctx, c.Reset)()
 	if err := talk(); err != nil {
 		c.abort(err)
-		return c.failure()
+		return cmp.Or(context.Cause(ctx), c.failure())
 	}
 	c.Close()
 	return nil
@@ -117,7 +120,7 @@ func (c *Conn) Busy() (stop func()) {
 			case <-done:
 				return
 			case <-tick.C:
-				if c.writeFrame(kindBusy, make([]byte, headerRoom)) != nil {
+				if c.send(kindBusy, c.read.Load()) != nil {
 					return
 				}
 			}

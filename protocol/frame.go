@@ -16,17 +16,18 @@ import (
 )
 
 // A frame is a uvarint header, length<<kindBits | kind, and then a body of that
-// length, which is one CBOR item or, for kindBusy, nothing.
+// length, which is one CBOR item.
 type frameKind uint8
 
 const (
 	kindMessage frameKind = iota
 	kindRefusal
-	kindBusy
+	kindBusy // Its body is the number of bytes read so far.
 
 	kindBits   = 2
 	headerRoom = binary.MaxVarintLen32
 
+	busyFrameBytes    = 9
 	refusalFrameBytes = 2*limit.RefusalBytes + 16
 )
 
@@ -62,7 +63,6 @@ func (c *Conn) send(kind frameKind, msg any) error {
 	if err := decoding.Wellformed(body); err != nil {
 		return fmt.Errorf("protocol: encode %T: %w", msg, err)
 	}
-	c.patience.moved(len(body))
 	return c.writeFrame(kind, buf.Bytes())
 }
 
@@ -75,6 +75,7 @@ func (c *Conn) writeFrame(kind frameKind, buf []byte) error {
 
 	c.sending <- struct{}{}
 	defer func() { <-c.sending }()
+	c.written.Add(int64(len(frame))) // Now, since the other side reads while Write blocks.
 	for len(frame) > 0 {
 		c.extendSend()
 		n, err := c.stream.Write(frame)
@@ -103,20 +104,25 @@ func (c *Conn) Receive(msg any, maxBytes int) error {
 			return err
 		}
 		c.patience.waited(time.Since(start))
-		switch {
-		case kind == kindMessage:
-			c.patience.moved(length)
+		switch kind {
+		case kindMessage:
+			c.patience.moved(int64(length))
 			return c.readBody(msg, length, min(maxBytes, limit.FrameBytes))
-		case kind == kindRefusal:
+		case kindRefusal:
 			var r Refusal
 			if err := c.readBody(&r, length, refusalFrameBytes); err != nil {
 				return err
 			}
 			return newRefusal(r.Code, r.Message)
-		case kind == kindBusy && length == 0:
+		case kindBusy:
+			var read int64
+			if err := c.readBody(&read, length, busyFrameBytes); err != nil {
+				return err
+			}
+			c.patience.delivered(read, c.written.Load())
 			c.extendSend() // A peer that is busy may not be reading either.
 		default:
-			return misbehaved("frame of kind %d and %d bytes", kind, length)
+			return misbehaved("frame of unknown kind %d", kind)
 		}
 	}
 	return fmt.Errorf("%w: alive, but with next to no progress for %v", ErrStalled, limit.Busy)
@@ -134,7 +140,7 @@ func (c *Conn) readHeader() (frameKind, int, error) {
 			}
 			return 0, 0, streamError(err)
 		}
-		c.meter.BytesIn.Add(1)
+		c.countRead(1)
 		header |= int(b&0x7f) << (7 * i)
 		if b < 0x80 {
 			return frameKind(header & (1<<kindBits - 1)), header >> kindBits, nil
@@ -164,19 +170,26 @@ func (c *Conn) readBody(msg any, length, maxBytes int) error {
 }
 
 func (c *Conn) readFull(p []byte) error {
-	for credit := 0; len(p) > 0; {
+	_ = c.stream.SetReadDeadline(c.deadline())
+	for credit := limit.ProgressBytes; len(p) > 0; {
 		if credit <= 0 {
 			_ = c.stream.SetReadDeadline(c.deadline())
+			c.extendSend() // The other side's busy frames wait behind this one.
 			credit = limit.ProgressBytes
 		}
 		n, err := c.in.Read(p)
-		c.meter.BytesIn.Add(int64(n))
+		c.countRead(n)
 		p, credit = p[n:], credit-n
 		if err != nil && len(p) > 0 {
 			return streamError(unexpectedEOF(err))
 		}
 	}
 	return nil
+}
+
+func (c *Conn) countRead(n int) {
+	c.meter.BytesIn.Add(int64(n))
+	c.read.Add(int64(n))
 }
 
 // unexpectedEOF is for reads at a point where the conversation cannot end.
