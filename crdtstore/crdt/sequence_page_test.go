@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
+	"github.com/plaitdb/plait/internal/table"
 )
 
 func TestSequencePagesJoinUpWhileOthersEdit(t *testing.T) {
@@ -109,5 +112,38 @@ func TestLargeSequencesGoInSteps(t *testing.T) {
 		if readSequence(t, target.Reader()) != "(none)" || typ == crdt.TypeList && len(steps) < 2 {
 			t.Errorf("%s: not deleted after steps of %v bytes", typ, steps)
 		}
+	}
+}
+
+func TestASequenceIsRebuiltFromItsRowsInAnyOrder(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	source := crdt.Target{Table: new(table.Overlay), Totals: new(crdt.Totals)}
+	m := crdt.NewMemory(crdt.Replica{1})
+	for length := 0; length < 1500; length++ {
+		u := editSequence(t, m, splicing(r.IntN(length+1), 0, strconv.Itoa(10+r.IntN(90))), splicing(r.IntN(length+2), 1, ""))
+		source.Seq++
+		delta, err := crdt.Parse(u.Payload, u.Author, u.MaxCut)
+		if err == nil {
+			_, err = crdt.Apply(source, delta)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	var rows []crdt.Row
+	err := crdt.ScanRows(source.Table, func(row crdt.Row) bool {
+		rows = append(rows, crdt.Row{Key: slices.Clone(row.Key), Value: slices.Clone(row.Value)})
+		return true
+	})
+	for range 2 { // As scanned, then shuffled.
+		copied := crdt.Target{Table: new(table.Overlay), Totals: new(crdt.Totals), Seq: 1}
+		for batch := range slices.Chunk(rows, 100) {
+			err = errors.Join(err, crdt.JoinRows(copied, batch))
+		}
+		got := readSequence(t, crdt.NewReader(copied.Table, time.Now()))
+		if got != readSequence(t, m.Reader()) || *copied.Totals != *source.Totals || err != nil {
+			t.Errorf("the copy differs: %v", err)
+		}
+		r.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	}
 }

@@ -57,11 +57,10 @@ func (s *Shape) live() (m mask) {
 
 // linkAt returns the position of the first link at or after offset.
 func (s *Shape) linkAt(offset int) (int, bool) {
-	i := len(s.links)
-	for i > 0 && s.links[i-1].offset >= offset { // Edits gather at the end.
-		i--
+	if n := len(s.links); n == 0 || s.links[n-1].offset < offset { // As when typing.
+		return n, false
 	}
-	return i, i < len(s.links) && s.links[i].offset == offset
+	return slices.BinarySearchFunc(s.links, offset, func(l link, offset int) int { return l.offset - offset })
 }
 
 func (s *Shape) defaultParent(offset int) ID {
@@ -132,7 +131,7 @@ func (b *Block[E]) Join(o *Block[E]) (c Change) {
 		c.Revalued = b.remove(&c.removed)
 	}
 	if c.inserted != o.inserted {
-		b.settle(o, &c)
+		b.reconcile(o, &c)
 	}
 	if !c.inserted.empty() {
 		c.Revalued = b.insert(o, &c.inserted) || c.Revalued
@@ -155,21 +154,32 @@ func (b *Block[E]) remove(removed *mask) bool {
 	return gone > 0
 }
 
-// settle joins the elements that both blocks hold.
-func (b *Block[E]) settle(o *Block[E], c *Change) {
-	both, ours, theirs := b.inserted, b.live(), o.live()
-	both.intersect(&o.inserted)
-	for lo, hi := range both.ranges() {
+// reconcile joins the elements that both blocks hold.
+func (b *Block[E]) reconcile(o *Block[E], c *Change) {
+	var linked mask // Elsewhere both have the default parent.
+	for _, links := range [][]link{b.links, o.links} {
+		for _, l := range links {
+			linked.add(l.offset, l.offset+1)
+		}
+	}
+	linked.intersect(&b.inserted)
+	linked.intersect(&o.inserted)
+	for lo, hi := range linked.ranges() {
 		for offset := lo; offset < hi; offset++ {
 			if parent := o.parent(offset); b.parent(offset).less(parent) {
 				b.setParent(offset, parent)
 				c.Relinked = true
 			}
-			if !ours.has(offset) {
-				continue
-			}
-			if i, v := ours.rank(offset), o.values[theirs.rank(offset)]; b.values[i] < v {
-				b.values[i], c.Revalued = v, true
+		}
+	}
+	ours, theirs := b.live(), o.live()
+	both := ours
+	both.intersect(&theirs)
+	for lo, hi := range both.ranges() {
+		values := b.values[ours.rank(lo):]
+		for i, v := range o.values[theirs.rank(lo):][:hi-lo] {
+			if values[i] < v {
+				values[i], c.Revalued = v, true
 			}
 		}
 	}
@@ -239,7 +249,8 @@ func (b *Block[E]) equal(o *Block[E]) bool {
 		slices.Equal(b.links, o.links) && slices.Equal(b.values, o.values)
 }
 
-func isLarge[E Element](value E) bool {
-	item, ok := any(value).(string)
-	return ok && len(item) > SmallItemBytes
+// firstLarge returns the index of the first large list item, or -1.
+func firstLarge[E Element](values []E) int {
+	items, _ := any(values).([]string)
+	return slices.IndexFunc(items, func(item string) bool { return len(item) > SmallItemBytes })
 }

@@ -51,7 +51,7 @@ func (d *Delta[E]) insert(next, parent ID, values []E) (ID, error) {
 	for len(values) > 0 {
 		n := min(len(values), BlockSize-next.offset())
 		used := n
-		if large := slices.IndexFunc(values[:n], isLarge); large > 0 {
+		if large := firstLarge(values[:n]); large > 0 {
 			n, used = large, large
 		} else if large == 0 {
 			next.Counter += -min(next.Counter, endCounter) % BlockSize

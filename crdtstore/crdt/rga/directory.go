@@ -49,11 +49,14 @@ func (x *Index) locate(d *directory, id ID) (leaf *node, i, k int) {
 	if leaf == nil {
 		return nil, 0, 0
 	}
-	for i := range leaf.spans {
-		s := &leaf.spans[i]
-		if k := id.Counter - s.first.Counter; k < uint64(s.n) && s.first.Replica == id.Replica {
-			return leaf, i, int(k)
+	if i = leaf.located; i >= len(leaf.spans) || !leaf.spans[i].holds(id) {
+		for i = 0; i < len(leaf.spans) && !leaf.spans[i].holds(id); {
+			i++
 		}
+		if i == len(leaf.spans) {
+			panic(damaged(leaf.number, "lacks an element that it should hold"))
+		}
+		leaf.located = i
 	}
-	panic(damaged("node %d lacks an element that it should hold", leaf.number))
+	return leaf, i, int(id.Counter - leaf.spans[i].first.Counter)
 }

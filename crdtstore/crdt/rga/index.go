@@ -55,9 +55,9 @@ func (x *Index) Update(s *Shape, c *Change, now uint64) (err error) {
 func (x *Index) admit(r run, now uint64) {
 	var ready []run
 	for {
-		if leaf, i := x.gap(r); leaf == nil {
+		if leaf, i := x.gap(&r); leaf == nil {
 			x.wait(r)
-		} else if d := x.place(leaf, i, r, now); !d.doomed.empty() || !d.awaited.empty() {
+		} else if d := x.place(leaf, i, &r, now); !d.doomed.empty() || !d.awaited.empty() {
 			doomed, awaited := maskOf(r.first, r.n), maskOf(r.first, r.n)
 			doomed.intersect(&d.doomed)
 			d.doomed.subtract(&doomed)
@@ -74,7 +74,7 @@ func (x *Index) admit(r run, now uint64) {
 
 // gap returns the leaf and the place in it where r belongs, or nil if its parent
 // is not placed.
-func (x *Index) gap(r run) (*node, int) {
+func (x *Index) gap(r *run) (*node, int) {
 	if r.parent == (ID{}) {
 		leaf := x.root
 		for !leaf.isLeaf() {
@@ -92,9 +92,11 @@ func (x *Index) gap(r run) (*node, int) {
 	return x.skipGreater(leaf, i+1, r.first)
 }
 
-func (x *Index) place(leaf *node, i int, r run, now uint64) *directory {
-	if s := (span{first: r.first, n: r.n, born: now}); i == 0 || !leaf.spans[i-1].absorb(s) {
-		leaf.spans = slices.Insert(leaf.spans, i, s)
+func (x *Index) place(leaf *node, i int, r *run, now uint64) *directory {
+	if i > 0 && leaf.spans[i-1].continuesWith(r.first, now, 0) {
+		leaf.spans[i-1].n += r.n
+	} else {
+		leaf.spans = slices.Insert(leaf.spans, i, span{first: r.first, n: r.n, born: now})
 	}
 	d := x.directory(r.first.Block())
 	x.settle(d, r.first, r.n, leaf)

@@ -64,26 +64,26 @@ func (m *mask) last() int {
 	return -1
 }
 
-// seek returns the first offset from from on whose bit differs from the bits of
-// skip, or BlockSize.
-func (m *mask) seek(from int, skip uint64) int {
-	for ; from < BlockSize; from = from | 63 + 1 {
-		if word := (m[from>>6] ^ skip) >> (from & 63); word != 0 {
-			return from + bits.TrailingZeros64(word)
-		}
-	}
-	return BlockSize
-}
-
 // ranges yields the start and end of each longest stretch of offsets.
 func (m *mask) ranges() iter.Seq2[int, int] {
 	return func(yield func(lo, hi int) bool) {
-		for lo := m.seek(0, 0); lo < BlockSize; {
-			hi := m.seek(lo, ^uint64(0))
-			if !yield(lo, hi) {
-				return
+		// An edge is a bit that differs from the one below it. Edges start and end in turn.
+		lo, below := -1, uint64(0)
+		for i := range len(m) + 1 {
+			var word uint64
+			if i < len(m) {
+				word = m[i]
 			}
-			lo = m.seek(hi, 0)
+			for edges := word ^ (word<<1 | below); edges != 0; edges &= edges - 1 {
+				if edge := i*64 + bits.TrailingZeros64(edges); lo < 0 {
+					lo = edge
+				} else if yield(lo, edge) {
+					lo = -1
+				} else {
+					return
+				}
+			}
+			below = word >> 63
 		}
 	}
 }

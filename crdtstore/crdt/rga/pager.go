@@ -45,8 +45,8 @@ func check(err error) {
 	}
 }
 
-func damaged(format string, number uint64) failure {
-	return failure{fmt.Errorf("sequence index: %s: %w", fmt.Sprintf(format, number), ErrMalformed)}
+func damaged(node uint64, fault string) failure {
+	return failure{fmt.Errorf("index node %d %s: %w", node, fault, ErrMalformed)}
 }
 
 func catch(err *error) {
@@ -94,7 +94,7 @@ func (p *pager) node(number uint64) *node {
 	check(err)
 	n, d := &node{number: number}, decoder{data: data}
 	if d.node(n); d.end() != nil {
-		panic(damaged("node %d is missing or unreadable", number))
+		panic(damaged(number, "is missing or unreadable"))
 	}
 	p.nodes[number] = n
 	return n

@@ -103,13 +103,8 @@ func (x *Index) pinnedSize(c *child) int {
 // until visit returns false. It recurses only on the height of the B-tree.
 func (x *Index) walk(v *view, n *node, skip int, visit func(first ID, n int) bool) bool {
 	children, spans := n.children, n.spans
-	if v == nil { // The usual case gets loops that are free of calls.
-		for ; len(children) > 0 && skip >= children[0].live; children = children[1:] {
-			skip -= children[0].live
-		}
-		for ; len(spans) > 0 && skip >= spans[0].live(); spans = spans[1:] {
-			skip -= spans[0].live()
-		}
+	if v == nil {
+		children, spans, skip = n.skipLive(skip)
 	}
 	for i := range children {
 		c := &children[i]
@@ -128,6 +123,26 @@ func (x *Index) walk(v *view, n *node, skip int, visit func(first ID, n int) boo
 		}
 	}
 	return true
+}
+
+// skipLive is the quick start of a walk in the present. It returns the entries of n
+// that are not skipped whole, and what is left to skip in the first of them.
+func (n *node) skipLive(skip int) ([]child, []span, int) {
+	for i := range n.children {
+		live := n.children[i].live
+		if skip < live {
+			return n.children[i:], nil, skip
+		}
+		skip -= live
+	}
+	for i := range n.spans {
+		live := n.spans[i].live()
+		if skip < live {
+			return nil, n.spans[i:], skip
+		}
+		skip -= live
+	}
+	return nil, nil, skip
 }
 
 func (v *view) walkSpan(s *span, skip *int, visit func(first ID, n int) bool) bool {

@@ -56,24 +56,29 @@ func TestTwoWriterTrace(t *testing.T) {
 	}
 }
 
-// BenchmarkTrace makes every edit, encodes its delta, and reads the final text.
+// BenchmarkTrace makes every edit, each of which returns its delta, and reads the final text.
 func BenchmarkTrace(b *testing.B) {
 	for _, name := range []string{"sveltecomponent", "seph-blog1"} {
-		b.Run(name, func(b *testing.B) {
-			trace := edittrace.Load(b, name)
-			var log []byte
-			for b.Loop() {
-				text := NewText([16]byte{1})
-				log = log[:0]
-				for _, txn := range trace.Txns {
-					for _, p := range txn.Patches {
-						log = edit(b, text, p.Index, p.Count, p.Text).Append(log)
-					}
-				}
-				if text.String() != trace.EndContent {
-					b.Fatal("wrong text")
+		trace := edittrace.Load(b, name)
+		b.Run(name, func(b *testing.B) { benchmarkTrace(b, trace, false) })
+		b.Run(name+"-encoded", func(b *testing.B) { benchmarkTrace(b, trace, true) })
+	}
+}
+
+func benchmarkTrace(b *testing.B, trace edittrace.Trace, encode bool) {
+	var log []byte
+	for b.Loop() {
+		text := NewText([16]byte{1})
+		log = log[:0]
+		for _, txn := range trace.Txns {
+			for _, p := range txn.Patches {
+				if d := edit(b, text, p.Index, p.Count, p.Text); encode {
+					log = d.Append(log)
 				}
 			}
-		})
+		}
+		if text.String() != trace.EndContent {
+			b.Fatal("wrong text")
+		}
 	}
 }

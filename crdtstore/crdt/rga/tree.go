@@ -34,6 +34,10 @@ type node struct {
 
 	up    *node // Nil until loaded, and at the root.
 	dirty bool
+
+	// Edits come close together, so these guesses save most searches.
+	slot    int // Its place in up.
+	located int // The span that was last looked for.
 }
 
 func (n *node) isLeaf() bool { return n.children == nil }
@@ -65,6 +69,10 @@ func (s *span) live() int {
 	return s.n
 }
 
+func (s *span) holds(id ID) bool {
+	return id.Counter-s.first.Counter < uint64(s.n) && s.first.Replica == id.Replica
+}
+
 // cut makes span i end after k elements, if it has more.
 func (n *node) cut(i, k int) {
 	if s := n.spans[i]; k < s.n {
@@ -73,18 +81,18 @@ func (n *node) cut(i, k int) {
 	}
 }
 
-// absorb extends s by o, if o continues it.
-func (s *span) absorb(o span) bool {
-	if s.first.Plus(s.n) != o.first || o.first.offset() == 0 || s.born != o.born || s.died != o.died {
-		return false
-	}
-	s.n += o.n
-	return true
+// continuesWith reports whether s can take in the elements from next on.
+func (s *span) continuesWith(next ID, born, died uint64) bool {
+	return s.first.Plus(s.n) == next && next.offset() != 0 && s.born == born && s.died == died
 }
 
 // mend makes one span of spans i-1 and i, if the second continues the first.
 func (n *node) mend(i int) {
-	if 0 < i && i < len(n.spans) && n.spans[i-1].absorb(n.spans[i]) {
+	if i == 0 || i == len(n.spans) {
+		return
+	}
+	if s := &n.spans[i]; n.spans[i-1].continuesWith(s.first, s.born, s.died) {
+		n.spans[i-1].n += s.n
 		n.spans = slices.Delete(n.spans, i, i+1)
 	}
 }
@@ -94,12 +102,16 @@ func (x *Index) climb(n *node) (*node, int) {
 	if n.up == nil {
 		n.up = x.node(n.parent)
 	}
+	if n.slot < len(n.up.children) && n.up.children[n.slot].number == n.number {
+		return n.up, n.slot
+	}
 	for i := range n.up.children {
 		if n.up.children[i].number == n.number {
+			n.slot = i
 			return n.up, i
 		}
 	}
-	panic(damaged("node %d is not in its parent", n.number))
+	panic(damaged(n.number, "is not in its parent"))
 }
 
 func (x *Index) descend(c *child) *node {
@@ -175,8 +187,7 @@ func (x *Index) skipGreater(leaf *node, i int, id ID) (*node, int) {
 	// Rise to the first later subtree that has a lesser ID. If the gap is at its very
 	// start, the end of the subtree before it is the same gap, and is preferred: typing
 	// then goes on extending one span.
-	var before *child
-	var found *child
+	var before, found *child
 	for n := leaf; n != x.root && found == nil; {
 		n, i = x.climb(n)
 		before, found = n.firstLessChild(i+1, id, before)
