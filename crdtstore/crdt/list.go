@@ -1,7 +1,9 @@
 package crdt
 
 import (
+	"cmp"
 	"iter"
+	"strconv"
 
 	"github.com/plaitdb/plait/crdtstore/crdt/rga"
 )
@@ -28,7 +30,7 @@ func listKind() *kind {
 			return List{h}.Remove(a.position("index"), a.position("count"))
 		},
 	}}})
-	k.read, k.assign = readList, assignList
+	k.read, k.assign, k.split = readList, assignList, splitList
 	return k
 }
 
@@ -56,6 +58,18 @@ func assignList(v *value, in Value) error {
 		return err
 	}
 	return assignSequence(v, in, items)
+}
+
+func splitList(in Value) ([]Value, error) {
+	c, badAfter := parseSequenceCursor(in.After)
+	items, err := in.items()
+	for _, item := range items {
+		err = cmp.Or(err, checkValue(item)) // Before any page is written.
+	}
+	if err = cmp.Or(badAfter, err); err != nil {
+		return nil, err
+	}
+	return in.splitItems(items, func(n int) string { return strconv.Itoa(c.passed + n) }), nil
 }
 
 func listItems(given [][]byte) ([]string, error) {

@@ -108,6 +108,15 @@ func TestLargeSequencesGoInSteps(t *testing.T) {
 		if readSequence(t, target.Reader()) != want || assignInSteps(t, target, pages...) != nil {
 			t.Errorf("%s: the imported pages read wrongly, or were written twice", typ)
 		}
+		// Split gives the pages of a whole value, and the last of them drops what follows.
+		pages, err := crdt.Value{Key: "k", Type: typ, Value: value}.Split()
+		if len(pages) < 3 || err != nil || assignInSteps(t, target, pages...) != nil {
+			t.Errorf("%s: split into %d pages that change it: %v", typ, len(pages), err)
+		}
+		editSequence(t, target, func(tx *crdt.Tx) error { return sequencePlace{typ: typ}.splice(tx, 29_000, 0, []string{"extra"}) })
+		if assignInSteps(t, target, pages...); readSequence(t, target.Reader()) != want {
+			t.Errorf("%s: the split pages read wrongly", typ)
+		}
 		steps := inSteps(t, target, func(tx *crdt.Tx) (bool, error) { return tx.DeleteSome("k") })
 		if readSequence(t, target.Reader()) != "(none)" || typ == crdt.TypeList && len(steps) < 2 {
 			t.Errorf("%s: not deleted after steps of %v bytes", typ, steps)

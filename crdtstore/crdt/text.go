@@ -1,9 +1,12 @@
 package crdt
 
 import (
+	"cmp"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/plaitdb/plait/crdtstore/crdt/rga"
+	"github.com/plaitdb/plait/internal/limit"
 )
 
 // TypeText is a string that several peers can edit at once.
@@ -25,7 +28,7 @@ func textKind() *kind {
 		Args: []ArgInfo{{Name: "value", Kind: ArgBytes, Help: "The text to add"}},
 		do:   func(h handle, a args) error { return Text{h}.Append(string(a.bytes("value"))) },
 	}}})
-	k.read, k.assign = readText, assignText
+	k.read, k.assign, k.split = readText, assignText, splitText
 	return k
 }
 
@@ -55,9 +58,35 @@ func assignText(v *value, in Value) error {
 	return assignSequence(v, in, runes)
 }
 
+func splitText(in Value) (pages []Value, err error) {
+	c, badAfter := parseSequenceCursor(in.After)
+	text, err := in.bytes()
+	if err = cmp.Or(badAfter, err); err != nil {
+		return nil, err
+	}
+	if !utf8.Valid(text) {
+		return nil, errNotText
+	}
+	for page := in; len(text) > 0 || pages == nil; page.After = page.Next {
+		n := min(len(text), limit.ValuePageBytes)
+		for n < len(text) && !utf8.RuneStart(text[n]) {
+			n++
+		}
+		page.Value = appendQuoted(nil, text[:n], in.Encoding == Base64)
+		c.passed, text = c.passed+utf8.RuneCount(text[:n]), text[n:]
+		if page.Next = in.Next; len(text) > 0 {
+			page.Next = strconv.Itoa(c.passed)
+		}
+		pages = append(pages, page)
+	}
+	return pages, nil
+}
+
+var errNotText = invalid("text must be UTF-8; a register or a list can hold any bytes")
+
 func codePoints(text string) ([]rune, error) {
 	if !utf8.ValidString(text) {
-		return nil, invalid("text must be UTF-8; a register or a list can hold any bytes")
+		return nil, errNotText
 	}
 	return []rune(text), nil
 }
