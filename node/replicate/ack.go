@@ -3,6 +3,7 @@ package replicate
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -89,7 +90,9 @@ func (c *core) descends(ack dag.Address) bool {
 }
 
 func (c *core) credit(w *waiter, holder peer.ID) {
-	if len(w.holders) < w.need && !slices.Contains(w.holders, holder) {
+	// A second live copy of a peer goes by its ID and a suffix here, but by the ID alone in a poll.
+	same := func(id peer.ID) bool { return strings.HasPrefix(string(max(id, holder)), string(min(id, holder))) }
+	if len(w.holders) < w.need && !slices.ContainsFunc(w.holders, same) {
 		if w.holders = append(w.holders, holder); len(w.holders) == w.need {
 			c.emit(effect{kind: doConfirm, waiter: w})
 		}
