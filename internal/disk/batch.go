@@ -25,6 +25,9 @@ func (db *DB) Begin() *Batch {
 	return b
 }
 
+// Empty reports whether the batch has written nothing.
+func (b *Batch) Empty() bool { return !b.spilled && b.Len() == 0 }
+
 // Spill moves the writes so far out of memory. They remain part of the batch:
 // no snapshot sees them, and Abort or a crash undoes them.
 func (b *Batch) Spill() error {
@@ -72,10 +75,13 @@ func (db *DB) change(write func() error) error {
 		return err
 	}
 	defer db.leave()
-	if db.failed == nil {
-		if err := write(); err != nil {
-			db.failed = fmt.Errorf("writing to disk failed, so the store takes no writes until it is reopened: %w", err)
-		}
+	if failed := db.failed.Load(); failed != nil {
+		return *failed
 	}
-	return db.failed
+	if err := write(); err != nil {
+		failed := fmt.Errorf("writing to disk failed, so the store takes no writes until it is reopened: %w", err)
+		db.failed.Store(&failed)
+		return failed
+	}
+	return nil
 }

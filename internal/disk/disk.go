@@ -1,7 +1,7 @@
 // Package disk puts Badger behind the table model: snapshots that never wait
 // for a writer, and durable commits that are atomic at any size.
 //
-// The caller allows one Batch at a time. Keys must not begin with a zero byte.
+// The caller allows one Batch at a time. Keys must pass ValidKey.
 package disk
 
 import (
@@ -24,6 +24,15 @@ var (
 	// ErrDamaged reports stored bytes that are not what was written.
 	ErrDamaged = errors.New("the stored data is damaged")
 )
+
+// FirstKey is the least valid key. Those below it are this package's and Badger's.
+var FirstKey = []byte("0")
+
+// ValidKey reports whether key may be stored.
+func ValidKey(key []byte) bool {
+	const maxKeyBytes = 65000 // Badger's.
+	return len(key) > 0 && len(key) <= maxKeyBytes && key[0] >= FirstKey[0]
+}
 
 // Options configures Open.
 type Options struct {
@@ -53,7 +62,7 @@ type DB struct {
 
 	batch  Batch
 	live   []*Snapshot // Oldest first; the DB holds a reference to the last.
-	failed error       // After a failed write, what is on disk is unknown.
+	failed atomic.Pointer[error]
 
 	// Badger unmaps its files on close, so Close waits for calls in progress.
 	calls   atomic.Int64
@@ -145,6 +154,9 @@ func (db *DB) snapshot() *Snapshot {
 	s.refs.Store(1)
 	return s
 }
+
+// Version is zero for a table that has never been written.
+func (s *Snapshot) Version() uint64 { return s.version }
 
 // Retain keeps s readable until Release. It fails if s has already been let go.
 func (s *Snapshot) Retain() bool {

@@ -81,7 +81,7 @@ func TestLargeCommitIsSeenWholeOrNotAtAll(t *testing.T) {
 		if n := len(contents(t, db.Latest())); n != 20_049 {
 			t.Fatalf("%d keys after the commit, want 20049", n)
 		}
-		must(t, db.Flush())
+		must(t, db.Flush(func() {}))
 		must(t, db.Compact())
 		if !maps.Equal(contents(t, before), want) {
 			t.Fatal("a retained snapshot changed")
@@ -193,7 +193,7 @@ func TestCompactReturnsSpace(t *testing.T) {
 				b.Delete(fmt.Appendf(nil, "k%06d", i))
 			}
 			must(t, b.Commit())
-			must(t, db.Flush())
+			must(t, db.Flush(func() {}))
 			must(t, db.Compact())
 			if got := db.Bytes(); got > total/4 {
 				t.Errorf("%d bytes on disk after deleting %d", got, total)

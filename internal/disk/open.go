@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/gofrs/flock"
@@ -117,7 +119,19 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.NumCompactors = 2
 	o.ValueThreshold = 256 << 10
 	o.ValueLogFileSize = 32 << 20
-	return badger.OpenManaged(o)
+	db, err = badger.OpenManaged(o)
+	// Badger flattens most causes into text, so the system's are told by theirs.
+	if err != nil && !fromSystem(err) {
+		err = fmt.Errorf("%.300s: %w", firstLine(err), ErrDamaged)
+	}
+	return db, err
+}
+
+// fromSystem reports whether err is about the machine rather than the files' content.
+func fromSystem(err error) bool {
+	return slices.ContainsFunc(
+		[]syscall.Errno{syscall.EACCES, syscall.EPERM, syscall.EROFS, syscall.ENOSPC, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.EAGAIN},
+		func(errno syscall.Errno) bool { return strings.Contains(err.Error(), errno.Error()) })
 }
 
 func (f *files) close() error {

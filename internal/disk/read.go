@@ -43,11 +43,22 @@ func catchDamage(err *error) {
 
 // view reads one version. A read-only managed transaction has no state that
 // reads change, so goroutines share it, and it needs no Discard.
-type view struct{ txn *badger.Txn }
+type view struct {
+	txn       *badger.Txn
+	salvaging bool
+}
+
+// Salvage reads the latest state with scans that pass over damaged entries.
+// Only the writer may call it, and not beside Close.
+func (db *DB) Salvage() table.Reader {
+	v := db.files.viewAt(db.Latest().version)
+	v.salvaging = true
+	return v
+}
 
 func (f *files) view() (table.Reader, uint64) { return f.viewAt(f.version), f.version }
 
-func (f *files) viewAt(version uint64) view { return view{f.db.NewTransactionAt(version, false)} }
+func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }
 
 func (f *files) forget(version uint64) { f.db.SetDiscardTs(version) }
 
@@ -92,6 +103,9 @@ func (v view) Scan(prefix, from []byte, visit func(key, value []byte) bool) (err
 		item := it.Item()
 		// Copied out, because Badger holds a lock on the value log during unseal.
 		if err := unseal(item, func(b []byte) { value = append(value[:0], b...) }); err != nil {
+			if v.salvaging {
+				continue
+			}
 			return err
 		}
 		visiting = true

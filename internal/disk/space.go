@@ -67,8 +67,11 @@ func (s *space) require(need uint64) error {
 	return err
 }
 
-// Room returns ErrFull unless the given bytes can be written. Any goroutine may call it.
+// Room returns why the given bytes could not be written, if so. Any goroutine may call it.
 func (db *DB) Room(bytes int64) error {
+	if failed := db.failed.Load(); failed != nil {
+		return *failed
+	}
 	if db.files == nil {
 		return nil
 	}
@@ -96,7 +99,8 @@ var flushKey = []byte("\x00flush")
 
 // Flush moves recent writes into table files, where Compact can reach what
 // they replaced. Only the writer may call it, between batches; reads wait.
-func (db *DB) Flush() error {
+// It begins with a commit, after which it calls committed.
+func (db *DB) Flush(committed func()) error {
 	f := db.files
 	if f == nil {
 		return nil
@@ -107,6 +111,7 @@ func (db *DB) Flush() error {
 	if err := b.Commit(); err != nil {
 		return err
 	}
+	committed()
 	// Dropping a prefix that exists is Badger's only way to flush on request.
 	return db.change(func() error { return f.db.DropPrefix(flushKey) })
 }
