@@ -1,9 +1,7 @@
 package check
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -36,22 +34,6 @@ type Txn struct {
 	Ops            []crdt.Op
 	IdempotencyKey string // "" if it has none.
 }
-
-// Value is what a key reads as.
-type Value struct {
-	Type crdt.Type
-	JSON string // Compact, with the members of objects sorted.
-}
-
-func (v Value) String() string {
-	if v.Type == "" {
-		return "missing"
-	}
-	return fmt.Sprintf("%s %.200s", v.Type, v.JSON)
-}
-
-// State is one snapshot of a peer.
-type State map[string]Value
 
 // Workload fixes what every transaction does. Transaction n of a writer,
 // counted from 1, depends on nothing else, and so the state of a correct peer
@@ -116,11 +98,6 @@ func (k Workload) counts(s State) Counts {
 	return c
 }
 
-func value[T any](t crdt.Type, v T) Value {
-	text, _ := json.Marshal(v) // Only strings, numbers and collections of them.
-	return Value{t, string(text)}
-}
-
 // expect returns the state that holds exactly c. It is worked out by
 // arithmetic, sharing nothing with the store. Any writer's last write may have
 // won the contested register, so the peer's winner stands if it is one of those.
@@ -158,14 +135,4 @@ func (k Workload) expect(c Counts, winner Value, whole bool) State {
 		s[recentKey] = value(crdt.TypeSet, recent)
 	}
 	return s
-}
-
-// compare describes the first key at which two states differ.
-func compare(got, want State) (difference string, equal bool) {
-	if maps.Equal(got, want) {
-		return "", true
-	}
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(got)), maps.Keys(want))
-	key := slices.Min(slices.DeleteFunc(keys, func(key string) bool { return got[key] == want[key] }))
-	return fmt.Sprintf("%q is %v, not %v", key, got[key], want[key]), false
 }

@@ -29,6 +29,7 @@ type chart struct {
 
 type band struct {
 	Kind     FaultKind
+	Faint    bool
 	X, Width float64
 	Label    string
 }
@@ -61,7 +62,7 @@ func (r *Report) top(m Measure) float64 {
 	for _, p := range r.Peers {
 		top = max(top, p.highest(m))
 	}
-	return top * 1.05
+	return top * 1.25
 }
 
 func (r *Report) lagCharts() []chart {
@@ -92,9 +93,10 @@ func (r *Report) bands(peer int) []band {
 		if f.To == 0 {
 			f.To = r.Length
 		}
-		if len(f.Peers) == 0 || slices.Contains(f.Peers, peer) {
+		// A cut shows on both of its sides.
+		if struck := len(f.Peers) == 0 || slices.Contains(f.Peers, peer); struck || f.Kind == Cut {
 			label := fmt.Sprintf("%s: %s, at %s for %s", f.Kind, Name(f.Peers), short(f.From), short(f.To-f.From))
-			bands = append(bands, band{f.Kind, r.x(f.From), max(1, r.x(f.To-f.From)), label})
+			bands = append(bands, band{f.Kind, !struck, r.x(f.From), max(1, r.x(f.To-f.From)), label})
 		}
 	}
 	return bands

@@ -6,11 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/plaitdb/plait/crdtstore/crdt"
 	"github.com/plaitdb/plait/node"
 	"github.com/plaitdb/plait/testnet/check"
 	"github.com/plaitdb/plait/testnet/process"
@@ -63,19 +61,7 @@ func (l *life) snapshot(prefix string) (check.State, error) {
 	if err := l.client.Export(ctx, prefix, &lines); err != nil {
 		return nil, err
 	}
-	state := check.State{}
-	for line := range bytes.Lines(lines.Bytes()) {
-		v, err := crdt.ParseValue(line)
-		if err != nil {
-			return nil, err
-		}
-		text := jsontext.Value(v.Value)
-		if err := text.Canonicalize(jsontext.CanonicalizeRawInts(false)); err != nil {
-			return nil, err
-		}
-		state[v.Key] = check.Value{Type: v.Type, JSON: string(text)}
-	}
-	return state, nil
+	return check.ParseExport(lines.Bytes())
 }
 
 // readStatus also checks that the peer has no neighbour that its topology denies it.
