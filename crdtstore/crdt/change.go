@@ -105,13 +105,14 @@ func Changes(payload, note []byte) ([]Change, error) {
 	var changes []Change
 	c := cborReader{rest: note}
 	for key, rows := range byKey(all) {
-		entry := guessNote(key, rows)
-		if len(note) > 0 {
-			b := c.take(1)
-			if b == nil || b[0] == unchanged {
-				continue
-			}
+		entry := byte(unchanged)
+		if len(note) == 0 {
+			entry = guessNote(key, rows)
+		} else if b := c.take(1); b != nil {
 			entry = b[0]
+		}
+		if entry == unchanged {
+			continue
 		}
 		code := int(entry>>noteFormBits) - 1
 		if code < 0 || code >= len(kinds) {

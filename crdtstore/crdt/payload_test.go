@@ -168,7 +168,9 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		s := seeded(t)
-		_, _ = crdt.Changes(payload, payload) // Damaged, they must fail without a panic.
+		// A damaged log may fail, but must not panic.
+		_, _ = crdt.Changes(payload, payload)
+		_, _ = crdt.Changes(payload, nil)
 		d, err := crdt.Parse(payload, s.replica, 4)
 		if err != nil || len(payload) == 0 {
 			return

@@ -122,12 +122,16 @@ func parseRegister(row []byte) register {
 	return c.register()
 }
 
-// registerBody returns a valid row's expiry and value, which a tombstone lacks.
+// registerBody returns a row's expiry and value, which a tombstone lacks.
 // Every write asks this several times, so it skips the rest without decoding it.
 func registerBody(row []byte) []byte {
+	const origin = 1 + len(Replica{})
+	if len(row) <= 2+origin {
+		return nil
+	}
 	stamp := headWidth(row[0])
-	stamp += headWidth(row[stamp])
-	return row[stamp+1+len(Replica{}):]
+	stamp += headWidth(row[min(stamp, len(row)-1)])
+	return row[min(stamp+origin, len(row)):]
 }
 
 func checkRegister(_, row []byte, from source) error {

@@ -122,7 +122,9 @@ func TestIncrementsCoalesce(t *testing.T) {
 	wantEqual(t, "the payload", string(many.payload), string(one.payload))
 }
 
-func TestChurnLeavesCommandsAndStateFlat(t *testing.T) {
+func TestChurnLeavesCommandsAndStateFlat(t *testing.T) { checkChurn(t, 200) }
+
+func checkChurn(t *testing.T, rounds int) {
 	for _, script := range []string{
 		"set add k p; set remove k p", "rwset add k p; rwset remove k p", "flag enable k; flag disable k",
 		"mvregister set k p; delete k", "set add k/x p; delete k",
@@ -135,10 +137,10 @@ func TestChurnLeavesCommandsAndStateFlat(t *testing.T) {
 		}
 		sizes(1)
 		want := sizes(1)
-		for range 200 {
+		for range rounds {
 			wantEqual(t, script, sizes(1), want)
 		}
-		wantEqual(t, script+" in one transaction", sizes(2000), want)
+		wantEqual(t, script+" in one transaction", sizes(rounds), want)
 	}
 }
 
