@@ -2,6 +2,7 @@ package api
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,12 +59,13 @@ func (s *server) status(w http.ResponseWriter, _ *request) error { return reply(
 func (s *server) members(w http.ResponseWriter, _ *request) error { return reply(w, s.node.Members()) }
 
 func (s *server) sync(w http.ResponseWriter, r *request) error {
-	req := syncRequest{Duration(DefaultSyncTimeout)}
+	var req syncRequest
 	if err := s.readJSON(w, r, smallBodyBytes, &req); err != nil {
 		return err
 	}
 	ctx, stop := s.untilShutdown(r)
 	defer stop()
+	req.Timeout = cmp.Or(req.Timeout, Duration(DefaultSyncTimeout))
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(req.Timeout))
 	defer cancel()
 	err := s.node.Sync(ctx, nil)
@@ -76,9 +78,13 @@ func (s *server) sync(w http.ResponseWriter, r *request) error {
 }
 
 func (s *server) invite(w http.ResponseWriter, r *request) error {
-	var req InviteRequest
+	req := InviteRequest{Role: node.Writer, Uses: 1}
 	if err := s.readJSON(w, r, smallBodyBytes, &req); err != nil {
 		return err
+	}
+	// The node would take these zeros for its defaults, which grant more than was asked.
+	if req.Role == 0 || req.Uses < 1 {
+		return problem(ErrInvalid, `"role" must be reader, writer or admin, and "uses" at least 1`)
 	}
 	ticket, err := s.node.Invite(node.InviteOptions{Role: req.Role, Expires: time.Duration(req.Expires), Uses: req.Uses, NoAddrs: req.NoAddrs})
 	if err != nil {
