@@ -66,12 +66,19 @@ func TestAnotherVersionIsNamed(t *testing.T) {
 		a, b := all[0], all[1]
 		ticket := a.ticket(InviteOptions{NoAddrs: true})
 		b.stop()
-		// As a build would that had moved on to other protocol IDs.
-		a.libp2p.RemoveStreamHandler(protocol.HelloID)
-		a.libp2p.RemoveStreamHandler(protocol.JoinID)
-		a.libp2p.SetStreamHandler(protocol.HelloID+"0", func(s network.Stream) { _ = s.Reset() })
-		b.place = s.newPlace()
-		wantError(t, s.newPeer().try(Config{Join: ticket, Bootstrap: a.Addrs()}), ErrRefused, "another version", "peer version")
+		check(t, a.Close())
+
+		// A host that serves no Plait protocol may only be starting up.
+		joiner := s.newPeer().start(Config{Join: ticket, Bootstrap: a.Addrs()})
+		joiner.awaitProblem("unreachable", "starting")
+		joiner.stop()
+
+		for _, id := range []protocol.ID{protocol.HelloID, protocol.JoinID} {
+			a.libp2p.SetStreamHandler(id, func(s network.Stream) {
+				_ = protocol.NewConn(s, nil).Refuse(protocol.CodeVersion, "protocol version 2 met version 1")
+			})
+		}
+		wantError(t, joiner.try(Config{Bootstrap: a.Addrs()}), ErrRefused, "version 2", "peer version")
 		b.start(Config{}).awaitProblem("version", "another version")
 	})
 }

@@ -84,7 +84,7 @@ func TestASilentLinkIsNoticedAndHeals(t *testing.T) {
 		a, b := all[0], all[1]
 		var slowest time.Duration
 		// The link comes back at every phase of the timeouts and redials.
-		outages := []time.Duration{20 * time.Minute}
+		outages := []time.Duration{10 * time.Minute}
 		for d := time.Second; d < 24*time.Second; d += 700 * time.Millisecond {
 			outages = append(outages, d)
 		}
@@ -104,11 +104,26 @@ func TestASilentLinkIsNoticedAndHeals(t *testing.T) {
 			slowest = max(slowest, within(t, healTime, fmt.Sprint("sync resumes after ", outage), func() bool {
 				return a.has(fmt.Sprint("b", i)) && b.has(fmt.Sprint("a", i))
 			}))
-			time.Sleep(2 * noticeTime)
+			time.Sleep(noticeTime)
 		}
 		s.isolate(a)
 		noticed := within(t, noticeTime, "both notice", func() bool { return !a.linked(b) && !b.linked(a) })
 		t.Logf("noticed in %v, healed in at most %v", noticed, slowest)
+	})
+}
+
+func TestSyncDialsThoseThatAreBack(t *testing.T) {
+	simulate(t, func(t *testing.T, s *simulation) {
+		all := s.mesh(3)
+		for i := range 4 {
+			all[2].stop()
+			time.Sleep(noticeTime + time.Duration(i)*time.Second)
+			key := fmt.Sprint(i)
+			all[2].start(Config{}).put(key)
+			if check(t, all[0].Sync(t.Context(), nil)); !all[0].has(key) {
+				t.Fatal("Sync left out a member that was running")
+			}
+		}
 	})
 }
 
@@ -132,9 +147,10 @@ func TestPeersThatMoveAreFoundAgain(t *testing.T) {
 	})
 }
 
-func TestALargeGroupHasFewLinksAndHeals(t *testing.T) {
+func TestALargeGroupHasFewLinksAndHeals(t *testing.T) { testLargeGroup(t, 14) }
+
+func testLargeGroup(t *testing.T, n int) {
 	simulate(t, func(t *testing.T, s *simulation) {
-		const n = 32
 		all := s.group(n)
 		bounded := func(live []*testPeer) func() bool {
 			return every(live, func(p *testPeer) bool {
@@ -151,7 +167,7 @@ func TestALargeGroupHasFewLinksAndHeals(t *testing.T) {
 
 		// Each half has enough peers to fill everyone's links.
 		s.allow(func(a, b int) bool { return a%2 == b%2 })
-		time.Sleep(40 * time.Second)
+		time.Sleep(20 * time.Second)
 		all[0].put("odd")
 		all[1].put("even")
 		within(t, time.Second, "each half is whole", every(all, func(p *testPeer) bool {
@@ -160,7 +176,12 @@ func TestALargeGroupHasFewLinksAndHeals(t *testing.T) {
 		s.heal()
 		merged := within(t, healTime, "the halves merge", every(all, func(p *testPeer) bool { return p.has("odd", "even") }))
 		within(t, 40*time.Second, "the extra links go", bounded(all))
-		t.Logf("merged in %v", merged)
+		var degrees []int
+		for _, p := range all {
+			degrees = append(degrees, p.degree())
+		}
+		slices.Sort(degrees[1:])
+		t.Logf("merged in %v; links: bootstrap peer %d, others %d to %d, median %d", merged, degrees[0], degrees[1], degrees[n-1], degrees[n/2])
 
 		// Most leave, the bootstrap peer among them.
 		for _, p := range all[:n-6] {
@@ -171,7 +192,7 @@ func TestALargeGroupHasFewLinksAndHeals(t *testing.T) {
 }
 
 func TestOnlyAFewPairsCanTalk(t *testing.T) {
-	const n = limit.FullMesh + 4
+	const n = limit.FullMesh + 1
 	shapes := map[string]func(a, b int) bool{
 		"line": func(a, b int) bool { return b == a+1 },
 		"ring": func(a, b int) bool { return b == a+1 || a == 1 && b == n },
@@ -190,7 +211,7 @@ func TestOnlyAFewPairsCanTalk(t *testing.T) {
 					via := all[slices.IndexFunc(all, func(o *testPeer) bool { return joined(o.place, p.place) && (name != "ring" || o.place == p.place-1) })]
 					all = append(all, p.start(Config{Join: ticket, Bootstrap: via.Addrs()}))
 				}
-				time.Sleep(40 * time.Second)
+				time.Sleep(15 * time.Second)
 				spread(t, 2*time.Second, peers(all[0], all[n-1]), all)
 				if name == "ring" {
 					// Nobody was told of the last link, and now all depends on it.

@@ -3,6 +3,8 @@ package node
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -146,6 +148,7 @@ func (p *testPeer) ticket(o InviteOptions) string { return must(p.Invite(o)) }
 
 // copyTo copies a stopped peer's directory.
 func (p *testPeer) copyTo(other *testPeer) *testPeer {
+	check(p.t, os.RemoveAll(other.dir))
 	check(p.t, os.CopyFS(other.dir, os.DirFS(p.dir)))
 	return other
 }
@@ -241,6 +244,9 @@ func (s *simulation) newPlace() int {
 func (s *simulation) newPeer() *testPeer {
 	p := newPeer(s.t)
 	p.sim, p.place = s, s.newPlace()
+	// Keys decide who links to whom.
+	seed := sha256.Sum256(fmt.Append(nil, p.place))
+	must(ensureIdentity(p.dir, ed25519.NewKeyFromSeed(seed[:])))
 	return p
 }
 

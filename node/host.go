@@ -152,8 +152,8 @@ func (h *ownHost) addTransports(key crypto.PrivKey, resources network.ResourceMa
 // and allow 8 connections from one address: too few for an office behind a NAT.
 func newResourceManager() (network.ResourceManager, error) {
 	limits := rcmgr.PartialLimitConfig{
-		System:      rcmgr.ResourceLimits{Conns: limit.PeerConnections},
-		PeerDefault: rcmgr.ResourceLimits{Conns: 4 * limit.Copies, StreamsInbound: limit.Streams, Memory: 128 << 20},
+		System:      rcmgr.ResourceLimits{Conns: limit.PeerConnections, Memory: limit.StreamMemory},
+		PeerDefault: rcmgr.ResourceLimits{Conns: 4 * limit.Copies, StreamsInbound: limit.Streams, Memory: limit.StreamMemory / 8},
 	}.Build(rcmgr.InfiniteLimits)
 	const perAddress = limit.PeerConnections / 2
 	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits),

@@ -31,7 +31,7 @@ type joiner struct {
 
 // Joining reports whether the peer is waiting for a member to admit it. Until
 // one does it cannot write, and Status says what it waits for.
-func (n *Node) Joining() bool { return n.dir.joining() }
+func (n *Node) Joining() bool { return n.replicator.Load() == nil || n.dir.joining() }
 
 // AwaitJoined waits while the peer is Joining. If its ticket is refused, the
 // error is ErrRefused, and there is nothing left to do but Close.
@@ -131,7 +131,7 @@ func (n *Node) dropTicket() error {
 }
 
 func (n *Node) admit(roster *member.Roster, secret []byte) error {
-	err := n.dir.edit(func(m *membership) (err error) {
+	err := n.dir.edit(func(m *membership) error {
 		m.roster, _ = m.roster.With(roster.Records(0)...) // Join has checked them.
 		m.secret, m.ticket = slices.Clone(secret), nil
 		return nil
@@ -141,7 +141,7 @@ func (n *Node) admit(roster *member.Roster, secret []byte) error {
 	}
 	n.joiner.problem.Store(nil)
 	n.saveAddresses()
-	n.cfg.Logger.Info("joined", "store", n.StoreID(), "role", n.Role())
+	n.cfg.Logger.Info("joined", "store", n.StoreID().String(), "role", n.Role())
 	if n.replicator.Load() == nil {
 		return n.replicate()
 	}

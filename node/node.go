@@ -6,6 +6,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,8 +50,8 @@ type Node struct {
 // Open starts the peer in cfg.Dir. On an empty directory it founds a store, or
 // joins the store of cfg.Join.
 //
-// A peer that has joined before never waits for the network. One that is
-// joining tries every address once, for a few seconds at most. If a member
+// Only a peer with a ticket to redeem waits for the network: it
+// tries every address once, for a few seconds at most. If a member
 // admits it, it can write as soon as Open returns. If one refuses it, the error
 // is ErrRefused. If none answers, Open succeeds and the peer keeps trying: see
 // Joining and AwaitJoined. The context bounds only Open itself.
@@ -139,10 +140,8 @@ func (n *Node) openMesh(remembered addresses) error {
 		n.saveAddresses()
 	}
 	ticket := n.dir.state.Load().ticket
-	if ticket != nil {
-		n.mesh.HearTicket(ticket)
-	} else if n.cfg.ticket != nil && len(remembered.Peers) == 0 {
-		n.mesh.HearTicket(n.cfg.ticket)
+	if t := cmp.Or(ticket, n.cfg.ticket); t != nil {
+		n.mesh.HearTicket(t)
 	}
 	if n.dir.Secret() != nil {
 		if err := n.replicate(); err != nil {
@@ -168,7 +167,7 @@ func (n *Node) replicate() error {
 	if err != nil {
 		return err
 	}
-	n.replicator.Store(r)
+	defer n.replicator.Store(r)
 	return n.mesh.Start(r)
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
+	madns "github.com/multiformats/go-multiaddr-dns"
 
 	"github.com/plaitdb/plait/crdtstore"
 )
@@ -28,19 +29,23 @@ func withoutID(addr string) string {
 }
 
 func TestJoiningOverEachKindOfAddress(t *testing.T) {
-	t.Parallel()
-	names, _ := net.DefaultResolver.LookupIP(t.Context(), "ip6", "localhost")
+	// Not every machine gives localhost an IPv6 address.
+	six := &madns.MockResolver{IP: map[string][]net.IPAddr{"six.test": {{IP: net.IPv6loopback}}}}
+	system := madns.DefaultResolver
+	defer func() { madns.DefaultResolver = system }()
+	madns.DefaultResolver = must(madns.NewResolver(madns.WithDomainResolver("test", six)))
+
 	for _, c := range []struct{ listen, ip, name string }{
 		{anyTCP, "", ""},
 		{anyQUIC, "", ""},
 		{anyTCP, "/ip4/127.0.0.1", "/dns4/localhost"},
-		{"/ip6/::1/udp/0/quic-v1", "/ip6/::1", "/dns6/localhost"},
+		{"/ip6/::1/udp/0/quic-v1", "/ip6/::1", "/dns6/six.test"},
 	} {
 		t.Run(c.listen+c.name, func(t *testing.T) {
 			if c.ip == "/ip6/::1" {
 				l, err := net.Listen("tcp6", "[::1]:0")
-				if err != nil || l.Close() != nil || len(names) == 0 {
-					t.Skip("localhost has no IPv6 address here")
+				if err != nil || l.Close() != nil {
+					t.Skip("no IPv6 here")
 				}
 			}
 			a := newPeer(t).start(Config{Listen: []string{c.listen}})

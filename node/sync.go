@@ -3,27 +3,26 @@ package node
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/plaitdb/plait/dag"
-	"github.com/plaitdb/plait/node/mesh"
 	"github.com/plaitdb/plait/node/replicate"
 )
 
 // Sync returns once this peer and its neighbours hold all that each held when
-// it was called. It gives a peer that has no neighbour a few seconds to find
-// one, and then fails with ErrNoNeighbour. Progress may be nil.
+// it was called. It first dials the members that it has lost, and fails with
+// ErrNoNeighbour if a few seconds bring none. Progress may be nil.
 func (n *Node) Sync(ctx context.Context, progress func(Status)) error {
-	r := n.replicator.Load()
-	if r == nil || n.Joining() {
+	if n.Joining() {
 		return failure(errors.Join(ErrJoining, ErrNoNeighbour), "%v", errJoining)
 	}
 	var report func(replicate.Status)
 	if progress != nil {
 		report = func(replicate.Status) { progress(n.Status()) }
 	}
-	n.awaitLink(ctx)
-	err := r.Sync(ctx, report)
+	if n.hasCompany() {
+		n.mesh.Settle(ctx)
+	}
+	err := n.replicator.Load().Sync(ctx, report)
 	if !errors.Is(err, ErrNoNeighbour) {
 		return err
 	}
@@ -43,15 +42,6 @@ func (n *Node) hasCompany() bool {
 		}
 	}
 	return false
-}
-
-// awaitLink waits out one redial for a peer that has just started or healed.
-func (n *Node) awaitLink(ctx context.Context) {
-	if n.hasCompany() {
-		ctx, cancel := context.WithTimeout(ctx, mesh.DialTime+time.Second)
-		defer cancel()
-		n.mesh.AwaitLink(ctx)
-	}
 }
 
 // AwaitReplicas waits until count other writers or admins have a command on

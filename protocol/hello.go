@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/plaitdb/plait/dag"
@@ -9,7 +10,8 @@ import (
 )
 
 // Version covers everything that two members must agree on: the frames, and the
-// formats of commands and membership records.
+// formats of commands and membership records. HelloID and JoinID stay as they
+// are when it changes, so that a mismatch can be refused by name.
 const Version = 1
 
 // Codes with which a hello or a join is refused.
@@ -81,7 +83,11 @@ func (g Greeter) Greet(c *Conn) (theirs Hello, copies int, err error) {
 		return Hello{}, 0, unexpectedEOF(err)
 	}
 	if reply.Verdict != nil {
-		return Hello{}, 0, &Dismissal{newRefusal(CodeStranger, ""), reply.Verdict}
+		refusal, ok := errors.AsType[*Refusal](c.Receive(&done, limit.HelloBytes))
+		if !ok {
+			refusal = newRefusal(CodeStranger, "")
+		}
+		return Hello{}, 0, &Dismissal{refusal, reply.Verdict}
 	}
 	if err := refuseMismatch(c, reply.Version, reply.Store, g.Store); err != nil {
 		return Hello{}, 0, err

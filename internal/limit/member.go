@@ -46,6 +46,13 @@ const (
 	// Streams bounds the streams that one peer has open to this one.
 	Streams = 64
 
+	// StreamMemory bounds the receive windows of all streams together.
+	StreamMemory = 1 << 30
+
+	// Knocks bounds the hellos and joins under way from peers that are not known
+	// to be members. Each may hold HelloBytes for a few seconds.
+	Knocks = 64
+
 	// Dials bounds the members being dialled at one time.
 	Dials = 16
 

@@ -24,11 +24,11 @@ import (
 )
 
 const (
-	// checkEvery is how soon a new address or interface is announced, and how
-	// often a peer that is alone asks for others.
+	// checkEvery is how soon a new address or interface is announced.
 	checkEvery = 2 * time.Second
 
-	// AskEvery is how often a peer that is not alone asks, so how often Found repeats.
+	// AskEvery is how often a peer asks for the others, and so how often Found
+	// repeats. One that is alone starts at checkEvery and slows to this.
 	AskEvery = time.Minute
 
 	// textBytes keeps an announcement within one packet.
@@ -77,6 +77,7 @@ type finder struct {
 	server    *zeroconf.Server
 
 	asked      time.Time
+	pause      time.Duration
 	stopBrowse context.CancelFunc
 	browsing   sync.WaitGroup
 }
@@ -100,7 +101,11 @@ func (f *finder) check(ctx context.Context) {
 		}
 		f.server, f.announced = server, state
 	}
-	if f.stopBrowse == nil || f.Alone() || time.Since(f.asked) > AskEvery {
+	if f.stopBrowse == nil || !f.Alone() {
+		f.pause = 0
+	}
+	if since := time.Since(f.asked); f.stopBrowse == nil || since > AskEvery || f.Alone() && since > f.pause {
+		f.pause = min(2*f.pause+checkEvery/2, AskEvery)
 		f.browse(ctx, ifaces)
 	}
 }

@@ -112,7 +112,7 @@ func (m *Mesh) reach(ctx context.Context, c *contact) error {
 		m.punish(c, err)
 	}
 	// The connection may be dead, and the next dial would be handed it again.
-	if err != nil && m.linkOn(conn) == nil && !protocol.Refused(err, protocol.CodeBusy) {
+	if err != nil && m.linkOn(conn) == nil && !answered(err) {
 		m.hangUp(conn, network.ConnNoError)
 	}
 	return err

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -79,7 +80,7 @@ func (m *Mesh) Join(ctx context.Context, t *member.Ticket) (*member.Roster, []by
 			roster, secret, p := m.redeem(ctx, d, t)
 			if p == nil || p.weight == final {
 				return roster, secret, p
-			} else if p.weight >= worst.weight {
+			} else if cmp.Or(cmp.Compare(p.weight, worst.weight), cmp.Compare(p.Peer, worst.Peer)) > 0 {
 				worst = p
 			}
 		}
@@ -133,7 +134,7 @@ func (m *Mesh) redeem(ctx context.Context, d dialled, t *member.Ticket) (roster 
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if d.conn != nil && m.linkOn(d.conn) == nil {
+	if d.conn != nil && m.linkOn(d.conn) == nil && !answered(err) {
 		m.hangUp(d.conn, network.ConnNoError)
 	}
 	p := explain(d.contact.Peer, d.contact.addrs(), err)

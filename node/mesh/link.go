@@ -69,8 +69,6 @@ func (m *Mesh) attach(conn network.Conn, theirs protocol.Hello, ours bool) (int,
 	m.met(c, conn, theirs)
 	m.host.ConnManager().Protect(id, "plait")
 	m.neighbours.Add(l.name)
-	close(m.linked)
-	m.linked = make(chan struct{})
 	m.cfg.Logger.Debug("linked", "peer", id, "addr", conn.RemoteMultiaddr())
 
 	hash := m.roster.Hash()

@@ -22,6 +22,7 @@ import (
 
 	"github.com/plaitdb/plait/dag"
 	"github.com/plaitdb/plait/dag/member"
+	"github.com/plaitdb/plait/internal/limit"
 	"github.com/plaitdb/plait/protocol"
 	"github.com/plaitdb/plait/reconcile/riblt"
 )
@@ -69,6 +70,7 @@ type Mesh struct {
 	notifiee network.Notifiee
 	wake     chan struct{} // Something changed that the plan depends on.
 	news     chan struct{} // An address was learnt, for Join.
+	knocks   chan struct{} // A slot for each stream from a peer not known to be a member.
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -85,7 +87,8 @@ type Mesh struct {
 	contacts map[peer.ID]*contact
 	links    map[peer.ID]*link          // By name.
 	loose    map[network.Conn]time.Time // Connections that are not links, and since when.
-	linked   chan struct{}              // Closed and replaced at each new link.
+	tended   chan struct{}              // Closed and replaced after each pass of tend.
+	seeking  bool                       // That pass left a dial or a first lookup under way.
 	roster   *member.Roster             // The last one acted on.
 	rings    rings
 	dials    int
@@ -98,7 +101,8 @@ type Mesh struct {
 func New(cfg Config) *Mesh {
 	m := &Mesh{
 		cfg: cfg, host: cfg.Host, self: cfg.Host.ID(),
-		wake: make(chan struct{}, 1), news: make(chan struct{}, 1), linked: make(chan struct{}),
+		wake: make(chan struct{}, 1), news: make(chan struct{}, 1), tended: make(chan struct{}),
+		knocks:   make(chan struct{}, limit.Knocks),
 		contacts: map[peer.ID]*contact{}, links: map[peer.ID]*link{}, loose: map[network.Conn]time.Time{},
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
@@ -176,8 +180,18 @@ func (m *Mesh) spawn(f func()) {
 	}
 }
 
+// tracked makes Close wait for a handler, and bounds what strangers can have it hold.
 func (m *Mesh) tracked(handle network.StreamHandler) network.StreamHandler {
 	return func(s network.Stream) {
+		if !m.isMember(s.Conn().RemotePeer()) {
+			select {
+			case m.knocks <- struct{}{}:
+				defer func() { <-m.knocks }()
+			default:
+				_ = s.ResetWithError(network.StreamResourceLimitExceeded)
+				return
+			}
+		}
 		if !m.begin() {
 			_ = s.Reset()
 			return

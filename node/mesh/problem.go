@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
@@ -96,11 +97,7 @@ const NextIfRevoked = "to come back, get a new ticket, stop the peer and run `pe
 
 // explain words the failure of a dial, a hello or a join.
 func explain(id peer.ID, addrs []ma.Multiaddr, err error) *Problem {
-	refusal, refused := errors.AsType[*protocol.Refusal](err)
-	if _, unsupported := errors.AsType[multistream.ErrNotSupported[protocol.ID]](err); unsupported {
-		refusal, refused = &protocol.Refusal{Code: protocol.CodeVersion, Message: "or it is not a Plait peer at all"}, true
-	}
-	if refused {
+	if refusal, ok := errors.AsType[*protocol.Refusal](err); ok {
 		if p, known := refusals[refusal.Code]; known {
 			p.Code, p.Peer, p.Message = refusal.Code, id.String(), fmt.Sprintf(p.Message, id, refusal.Message)
 			return &p
@@ -142,6 +139,12 @@ func cause(err error) string {
 	if _, other := errors.AsType[sec.ErrPeerIDMismatch](err); other {
 		return "another peer answers there"
 	}
+	if notServed(err) {
+		return "it is starting, stopping, or not a Plait peer"
+	}
+	if errors.Is(err, network.ErrReset) {
+		return "it hung up"
+	}
 	if call, ok := errors.AsType[*os.SyscallError](err); ok {
 		return call.Err.Error()
 	}
@@ -149,6 +152,19 @@ func cause(err error) string {
 		return "no answer"
 	}
 	return fmt.Sprint(err)
+}
+
+// notServed reports whether the other host has no handler for a protocol.
+func notServed(err error) bool {
+	_, declined := errors.AsType[multistream.ErrNotSupported[protocol.ID]](err)
+	reset, ok := errors.AsType[*network.StreamError](err)
+	return declined || ok && reset.ErrorCode == network.StreamProtocolNegotiationFailed
+}
+
+// answered reports whether a failed conversation shows its connection to be alive.
+func answered(err error) bool {
+	_, refused := errors.AsType[*protocol.Refusal](err)
+	return refused || notServed(err)
 }
 
 func printable(s string) string {

@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -47,20 +46,6 @@ func (m *Mesh) Alone() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return len(m.links) == 0
-}
-
-// AwaitLink returns once this peer has a link, or ctx ends.
-func (m *Mesh) AwaitLink(ctx context.Context) {
-	m.mu.Lock()
-	alone, linked := len(m.links) == 0, m.linked
-	m.mu.Unlock()
-	if alone {
-		select {
-		case <-linked:
-		case <-ctx.Done():
-		case <-m.ctx.Done():
-		}
-	}
 }
 
 // Problems lists what needs attention. A member that is offline does not, so

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -20,7 +21,7 @@ const (
 	patience = 2 * time.Second
 
 	// quickRedial is the longest wait, from the start of one dial to the next,
-	// for a member that may be the way across a partition. With dialTime, it
+	// for a member that may be the way across a partition. With DialTime, it
 	// keeps healing under five seconds. slowRedial is for the others.
 	quickRedial = 2 * time.Second
 	slowRedial  = 30 * time.Second
@@ -44,6 +45,8 @@ func (m *Mesh) tend() {
 		wants := m.plan(now)
 		m.pursue(wants, now)
 		m.trim(wants, now)
+		close(m.tended)
+		m.tended = make(chan struct{})
 		m.mu.Unlock()
 		select {
 		case <-m.ctx.Done():
@@ -54,9 +57,39 @@ func (m *Mesh) tend() {
 	}
 }
 
+// Settle dials every wanted member now, so that the caller's next step includes
+// all who can be reached. It waits up to a second for slow ones, or for a whole
+// redial while there is no link at all.
+func (m *Mesh) Settle(ctx context.Context) {
+	began := time.Now()
+	ctx, cancel := m.within(ctx, DialTime+time.Second)
+	defer cancel()
+	m.mu.Lock()
+	for _, c := range m.contacts {
+		c.dial.next = time.Time{}
+	}
+	poke(m.wake)
+	for settled := false; !settled; {
+		tended := m.tended
+		m.mu.Unlock()
+		select {
+		case <-ctx.Done():
+			return
+		case <-tended:
+		}
+		m.mu.Lock()
+		settled = len(m.links) > 0 && (!m.seeking || time.Since(began) >= time.Second)
+	}
+	m.mu.Unlock()
+}
+
 // plan adds two kinds of peer to the rings' choice: leads, until it is clear
 // whether they are members, and anchors.
 func (m *Mesh) plan(now time.Time) map[peer.ID]want {
+	me, admitted := m.roster.Member(KeyOf(m.self))
+	if !admitted {
+		return nil
+	}
 	wants := m.rings.choose(func(id peer.ID) bool { return m.down(m.contact(id), now) })
 	whole := true
 	for _, w := range wants {
@@ -64,7 +97,6 @@ func (m *Mesh) plan(now time.Time) map[peer.ID]want {
 	}
 	// An anchor is a peer that this one was pointed at or admitted by. It may be
 	// the only way to another site, which no ring would then find.
-	me, _ := m.roster.Member(KeyOf(m.self))
 	admitter := PeerID(me.AdmittedBy)
 	for id, c := range m.contacts {
 		switch {
@@ -73,10 +105,13 @@ func (m *Mesh) plan(now time.Time) map[peer.ID]want {
 				wants[id] = max(wants[id], missed)
 			}
 		case !m.isLead(c) || len(c.links) > 0:
-		case c.dial.tries < leadTries:
+		case c.dial.tries < leadTries && len(c.addrs()) > 0:
 			wants[id] = skipped
 		case !c.dial.running:
 			delete(m.contacts, id)
+		}
+		if c.problem != nil && wants[id] == 0 && !c.banned() && now.Sub(c.dial.began) > slowRedial {
+			c.problem, c.dial.tries = nil, 0 // Nobody is checking that it still holds.
 		}
 	}
 	return wants
@@ -115,6 +150,7 @@ func (m *Mesh) pursue(wants map[peer.ID]want, now time.Time) {
 		}
 	}
 	slices.SortFunc(missing, func(a, b *contact) int { return a.dial.next.Compare(b.dial.next) })
+	m.seeking = false
 	for _, c := range missing {
 		placed := len(c.addrs()) > 0
 		if placed && c.dial.due(now) && m.dials < limit.Dials {
@@ -123,6 +159,7 @@ func (m *Mesh) pursue(wants map[peer.ID]want, now time.Time) {
 		if (!placed || c.problem != nil) && c.lookup.due(now) && m.isMember(c.Peer) {
 			m.startLookup(c, now)
 		}
+		m.seeking = m.seeking || c.dial.running || !placed && c.lookup.running
 	}
 	m.introduce()
 }
