@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -63,7 +64,8 @@ func (b *Builder) raiseBase(a Address) {
 
 // Skip raises the base to those of the addresses that are not held: a state
 // transfer brought their effects, and they themselves will never come. The
-// commands that came with the transfer can then be added, and Merge must follow.
+// commands that came with the transfer can then be added, after Adopt, and
+// Merge must follow.
 // Stored commands that fall under the base stay in the log until pruned.
 func (b *Builder) Skip(addresses []Address) error {
 	var skipped []Address
@@ -71,9 +73,12 @@ func (b *Builder) Skip(addresses []Address) error {
 		if a.MaxCut == 0 || a.MaxCut > limit.MaxCut {
 			return fmt.Errorf("dag: address has max cut %d, outside 1 to %d: %w", a.MaxCut, int64(limit.MaxCut), ErrMalformed)
 		}
-		if held, err := b.graph.Has(a); err != nil {
+		held, err := b.graph.Has(a)
+		if err != nil {
 			return err
-		} else if !held {
+		}
+		// The twin of a folded tip counts as held, but both peers must list it.
+		if !held || b.next.InBase(a) && !b.next.Covers(a) {
 			skipped = append(skipped, a)
 		}
 	}
@@ -89,6 +94,17 @@ func (b *Builder) Skip(addresses []Address) error {
 	slices.SortFunc(f.heads, Address.Compare)
 	f.heads, f.lca = slices.Compact(f.heads), slot{}
 	return nil
+}
+
+// Adopt is Admit for a command that came with a state transfer. Tips hide the
+// other branch of a fork, so the sender may have left out a parent: that is
+// skipped too.
+func (b *Builder) Adopt(c *Command) error {
+	if err := b.Admit(c); !errors.Is(err, ErrMissingParent) {
+		return err
+	}
+	earlier := slices.DeleteFunc(append(slices.Clone(c.Parents), c.Prev), b.next.InBase)
+	return b.Skip(earlier)
 }
 
 // Merge ends a state transfer from a peer with the given heads and tips.

@@ -2,7 +2,6 @@ package dag
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 )
 
@@ -13,12 +12,13 @@ type coverage struct {
 	// highest is the top covered max cut of each replica. Unless the replica
 	// forked, whoever holds that command holds all its lower ones.
 	highest map[Replica]uint64
-	// reads is how many more it may make. After that it may miss an ancestor.
-	reads int
+	// crawl is how many more nodes it may pass where no dominator offers a
+	// shortcut. After that it may miss an ancestor.
+	crawl int
 }
 
-func newCoverage(g *Graph, reads int) *coverage {
-	return &coverage{walk: newWalk(g), highest: map[Replica]uint64{}, reads: reads}
+func newCoverage(g *Graph, crawl int) *coverage {
+	return &coverage{walk: newWalk(g), highest: map[Replica]uint64{}, crawl: crawl}
 }
 
 func (c *coverage) add(slots ...slot) {
@@ -32,11 +32,12 @@ func (c *coverage) add(slots ...slot) {
 
 func (c *coverage) includes(s slot) (bool, error) {
 	w := c.walk
-	for chained := !w.graph.IsForked(s.Replica); ; c.reads-- {
+	chained := !w.graph.IsForked(s.Replica)
+	for {
 		if chained && c.highest[s.Replica] >= s.MaxCut {
 			return true, nil
 		}
-		if !w.more() || c.reads == 0 {
+		if !w.more() || c.crawl == 0 {
 			return false, nil
 		}
 		if order := w.top().compare(s); order <= 0 {
@@ -51,6 +52,7 @@ func (c *coverage) includes(s slot) (bool, error) {
 			c.add(dom)
 		} else {
 			c.add(n.parents...)
+			c.crawl--
 		}
 	}
 }
@@ -100,11 +102,11 @@ func (g *Graph) Missing(held []Address) (*Plan, error) {
 }
 
 // Highest returns those of the addresses that are held and are not ancestors
-// of the others, in descending order. Its reads are bounded by the number of
-// addresses, so on a tangled graph it may keep a distant ancestor.
+// of the others, in descending order. It does not search far among merges, so
+// on a tangled graph it may keep a distant ancestor.
 func (g *Graph) Highest(addresses []Address) ([]Address, error) {
-	const readsPerAddress = 32 // Enough for a run of dominators of any real length.
-	covered := newCoverage(g, readsPerAddress*len(addresses))
+	const crawl = 256 // A guess: well under a millisecond.
+	covered := newCoverage(g, crawl)
 	var nodes []*node
 	var folded []Address
 	for _, a := range addresses {
@@ -137,38 +139,4 @@ func (g *Graph) Highest(addresses []Address) ([]Address, error) {
 	}
 	slices.SortFunc(highest, descending)
 	return highest, nil
-}
-
-// LowestCut returns the lowest max cut in the log, or 0 if the log is empty.
-func (f *Frontier) LowestCut() uint64 { return f.lowestCut }
-
-// RandomAt returns a random stored command at maxCut, or the root if there is
-// none. The index is ordered by max cut, so this takes no walk.
-func (g *Graph) RandomAt(maxCut uint64, rng *rand.Rand) (Address, error) {
-	// The choice is among the first few after a random replica, wrapping
-	// around. It is even if there are no more, and near enough otherwise.
-	const few = 8
-	level := levelKey(maxCut)
-	start := slot{MaxCut: maxCut}
-	for i := range start.Replica {
-		start.Replica[i] = byte(rng.Uint32())
-	}
-	found := make([]Address, 0, few)
-	err := g.scanIndex(level, start.key(), func(n *node) bool {
-		found = append(found, n.address())
-		return len(found) < few
-	})
-	if err == nil && len(found) < few {
-		err = g.scanIndex(level, nil, func(n *node) bool {
-			if n.slot.compare(start) >= 0 {
-				return false
-			}
-			found = append(found, n.address())
-			return len(found) < few
-		})
-	}
-	if err != nil || len(found) == 0 {
-		return Address{}, err
-	}
-	return found[rng.IntN(len(found))], nil
 }

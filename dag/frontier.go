@@ -153,6 +153,9 @@ func (f *Frontier) MaxCut() uint64 {
 	return f.heads[len(f.heads)-1].MaxCut
 }
 
+// LowestCut returns the lowest max cut in the log, or 0 if the log is empty.
+func (f *Frontier) LowestCut() uint64 { return f.lowestCut }
+
 // Tip returns r's highest command, or the root if it has none.
 func (f *Frontier) Tip(r Replica) Address { return f.chain(r).tip }
 

@@ -46,10 +46,12 @@ func (r *Responder) Accept(req Request) error {
 	if err != nil {
 		return err
 	}
+	cached := r.cache.Heads()
 	if req.Reset || exact {
+		cached = nil
 		r.cache.replace(nil, 0, r.rng)
 	}
-	if err := r.cover(req.Sample); err != nil {
+	if err := r.cover(req.Sample, cached); err != nil {
 		return err
 	}
 	if r.allowance = req.MaxCommands; exact {
@@ -76,9 +78,9 @@ func (r *Responder) isExact(req Request) (bool, error) {
 	return r.graph.NumBases() == 0 || slices.ContainsFunc(req.Sample, aboveBase), nil
 }
 
-func (r *Responder) cover(sample []dag.Address) (err error) {
+func (r *Responder) cover(sample, cached []dag.Address) (err error) {
 	if r.plan == nil {
-		r.plan, err = r.graph.Missing(slices.Concat(sample, r.cache.Heads()))
+		r.plan, err = r.graph.Missing(slices.Concat(sample, cached))
 		return err
 	}
 	for _, a := range sample {
