@@ -47,11 +47,15 @@ func separateValues(root *cobra.Command, args []string) ([]string, error) {
 }
 
 // applyEnvironment gives each flag that the command line left unset the value
-// of its PEER_* variable.
+// of its PEER_* variable, and refuses one that was set to nothing.
 func applyEnvironment(cmd *cobra.Command) (err error) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
 		name := "PEER_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		value := os.Getenv(name)
+		if f.Changed && f.Value.String() == "" && f.Name != "after" {
+			// Most likely an unset shell variable, which must not drop --join or --idempotency-key unnoticed.
+			err = usagef(cmd, "--%s is empty", f.Name)
+		}
 		if f.Changed || value == "" || err != nil {
 			return
 		}

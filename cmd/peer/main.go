@@ -48,8 +48,12 @@ func (a *app) main(ctx context.Context, args []string) int {
 
 func exitStatus(err error) int {
 	var usage usageError
+	p, _ := errors.AsType[*api.Problem](err)
 	switch {
 	case errors.As(err, &usage):
+		return exitUsage
+	case errors.Is(err, api.ErrInvalid) && p.Op == 0 && p.Line == 0:
+		// Not about the data, so about an argument that only the peer could judge.
 		return exitUsage
 	case errors.Is(err, api.ErrNotFound):
 		return exitNoKey

@@ -184,9 +184,6 @@ func (t *ticketFlags) read(a *app, cmd *cobra.Command) (string, error) {
 	switch {
 	case t.file != "" && t.text != "":
 		return "", usagef(cmd, "give the ticket by --join or by --join-file, not both")
-	case t.file == "" && t.text == "" && cmd.Flags().Changed("join"):
-		// An unset shell variable must not found a second store.
-		return "", usagef(cmd, "--join is empty: get a ticket with `peer invite` on an admin")
 	case t.file == "":
 		return t.text, nil
 	}

@@ -146,6 +146,13 @@ func (im *importer) parse(ctx context.Context, body io.Reader) {
 func (im *importer) run(ctx context.Context) (failed int64, err error) {
 	var batch []importLine
 	var bytes, number int64
+	flush := func() (int64, error) {
+		failed, err := im.apply(ctx, batch)
+		im.ahead.Release(bytes)
+		clear(batch)
+		batch, bytes = batch[:0], 0
+		return failed, err
+	}
 	for {
 		var l importLine
 		var open bool
@@ -155,20 +162,23 @@ func (im *importer) run(ctx context.Context) (failed int64, err error) {
 			l, open = importLine{number: number + 1, err: ctx.Err()}, true
 		}
 		if open && l.err == nil {
+			if l.bytes > importBatchBytes && len(batch) > 0 {
+				// A long line goes alone, and so in steps from the start.
+				if failed, err := flush(); err != nil {
+					return failed, err
+				}
+			}
 			batch, bytes, number = append(batch, l), bytes+l.bytes, l.number
 			if len(im.parsed) > 0 && len(batch) < importBatchLines && bytes < importBatchBytes {
 				continue
 			}
 		}
-		if failed, err := im.apply(ctx, batch); err != nil {
+		if failed, err := flush(); err != nil {
 			return failed, err
 		}
 		if !open || l.err != nil {
 			return l.number, l.err
 		}
-		im.ahead.Release(bytes)
-		clear(batch)
-		batch, bytes = batch[:0], 0
 	}
 }
 
@@ -199,16 +209,22 @@ func (im *importer) apply(ctx context.Context, batch []importLine) (failed int64
 }
 
 func (im *importer) applyInSteps(ctx context.Context, v crdt.Value) error {
-	for done := false; !done; im.partial = !done {
-		err := im.commit(ctx, func(tx *crdtstore.Tx) (err error) {
-			done, err = tx.AssignSome(v)
-			return err
-		})
-		if err != nil {
-			return err
+	pages, err := v.Split()
+	if err != nil {
+		return err
+	}
+	for _, page := range pages {
+		for done := false; !done; im.partial = true {
+			err := im.commit(ctx, func(tx *crdtstore.Tx) (err error) {
+				done, err = tx.AssignSome(page)
+				return err
+			})
+			if err != nil {
+				return err
+			}
 		}
 	}
-	im.applied++
+	im.applied, im.partial = im.applied+1, false
 	return nil
 }
 

@@ -79,7 +79,7 @@ func TestRolesAndAbsentNeighbours(t *testing.T) {
 	admin := startPeer(t, peerOptions{})
 	admin.refuses(ErrUnreachable, "", "POST /v1/sync", "")
 	admin.refuses(ErrInvalid, "", "POST /v1/connections", `{"addr":"nonsense"}`)
-	admin.refuses(ErrInvalid, "", "POST /v1/revocations", `{"id":"nobody-at-all"}`)
+	admin.refuses(ErrNoMember, "", "POST /v1/revocations", `{"id":"nobody-at-all"}`)
 	admin.refuses(ErrInvalid, "owner", "POST /v1/invitations", `{"role":"owner"}`)
 	admin.refuses(ErrInvalid, "role", "POST /v1/invitations", `{"role":"none"}`)
 	admin.refuses(ErrInvalid, "uses", "POST /v1/invitations", `{"uses":0}`)

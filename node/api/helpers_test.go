@@ -33,6 +33,8 @@ type peerOptions struct {
 	join   string
 	now    func() time.Time
 	bounds func(*bounds)
+
+	fullMemory bool
 }
 
 func startPeer(t testing.TB, o peerOptions) *testPeer {
@@ -44,7 +46,7 @@ func startPeer(t testing.TB, o peerOptions) *testPeer {
 		o.bounds(&l.bounds)
 	}
 	n := must(node.Open(t.Context(), node.Config{
-		Dir: dir, Join: o.join, Listen: []string{"/ip4/127.0.0.1/tcp/0"}, NoMDNS: true, LowMemory: true, Now: o.now, Logger: logger,
+		Dir: dir, Join: o.join, Listen: []string{"/ip4/127.0.0.1/tcp/0"}, NoMDNS: true, LowMemory: !o.fullMemory, Now: o.now, Logger: logger,
 	}))
 	ctx, cancel := context.WithCancel(context.Background())
 	ready, served := make(chan struct{}), make(chan error, 1)

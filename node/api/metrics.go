@@ -53,6 +53,7 @@ func (s *server) collect(out chan<- prometheus.Metric, version string) {
 	counter("sync_sample_rounds", "Rounds of graph sampling.", status.Sync.SampleRounds)
 	counter("sync_riblt_cells", "RIBLT cells exchanged.", status.Sync.RIBLTCells)
 	counter("sync_state_transfers", "State transfers.", status.Sync.StateTransfers)
+	counter("sync_repairs", "Times that equal heads had different digests.", status.Repairs)
 
 	gauge("keys", "Keys that hold a value.", stats.Keys)
 	gauge("heads", "Commands with no child.", int64(len(status.Heads)))

@@ -33,6 +33,7 @@ var (
 	ErrUnauthorized = kind("unauthorized", http.StatusUnauthorized, "Token missing or wrong")
 	ErrForbidden    = kind("forbidden", http.StatusForbidden, "Not allowed")
 	ErrNotFound     = kind("not-found", http.StatusNotFound, "No such key")
+	ErrNoMember     = kind("no-member", http.StatusNotFound, "No such member or invitation")
 	ErrNoRoute      = kind("no-route", http.StatusNotFound, "No such endpoint")
 	ErrMethod       = kind("method", http.StatusMethodNotAllowed, "Method not allowed")
 	ErrSlow         = kind("slow", http.StatusRequestTimeout, "Request came too slowly")

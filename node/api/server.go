@@ -153,7 +153,7 @@ var causes = []struct {
 	{crdtstore.ErrClosed, ErrUnavailable},
 	{node.ErrNotAllowed, ErrForbidden},
 	{node.ErrJoining, ErrForbidden},
-	{node.ErrNotFound, ErrInvalid},
+	{node.ErrNotFound, ErrNoMember},
 	{node.ErrInvalid, ErrInvalid},
 	{node.ErrBadAddress, ErrInvalid},
 	{node.ErrUnreachable, ErrUnreachable},
