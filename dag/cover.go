@@ -12,8 +12,8 @@ type coverage struct {
 	// highest is the top covered max cut of each replica. Unless the replica
 	// forked, whoever holds that command holds all its lower ones.
 	highest map[Replica]uint64
-	// crawl is how many more nodes it may pass where no dominator offers a
-	// shortcut. After that it may miss an ancestor.
+	// crawl is how many more nodes it may read, after which it may miss an
+	// ancestor. Shortcuts along a single path are free, as they are few.
 	crawl int
 }
 
@@ -47,12 +47,14 @@ func (c *coverage) includes(s slot) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		// Every ancestor of n below a dominator is the dominator's ancestor too.
-		if dom, ok := w.graph.shortcut(n, s.MaxCut); ok {
-			c.add(dom)
+		dom, ok := w.graph.shortcut(n, s.MaxCut)
+		if !ok || w.more() {
+			c.crawl--
+		}
+		if ok {
+			c.add(dom) // Every ancestor of n below dom is an ancestor of dom too.
 		} else {
 			c.add(n.parents...)
-			c.crawl--
 		}
 	}
 }
@@ -105,8 +107,9 @@ func (g *Graph) Missing(held []Address) (*Plan, error) {
 // of the others, in descending order. It does not search far among merges, so
 // on a tangled graph it may keep a distant ancestor.
 func (g *Graph) Highest(addresses []Address) ([]Address, error) {
-	const crawl = 256 // A guess: well under a millisecond.
+	const crawl = 512 // A guess: a millisecond or two.
 	covered := newCoverage(g, crawl)
+	covered.walk.brief = true
 	var nodes []*node
 	var folded []Address
 	for _, a := range addresses {

@@ -13,6 +13,7 @@ type walk struct {
 	ahead  []*node // Ascending.
 	mark   uint64  // The max cut at which visits was last zero.
 	visits uint64
+	brief  bool // The walk will end too soon to gain.
 }
 
 const (
@@ -45,7 +46,7 @@ func (w *walk) drop() { w.queue = w.queue[:len(w.queue)-1] }
 func (w *walk) visit() (*node, error) {
 	s := w.top()
 	w.drop()
-	if w.visits >= leastVisits && (len(w.ahead) == 0 || w.ahead[0].slot.compare(s) > 0) {
+	if !w.brief && w.visits >= leastVisits && (len(w.ahead) == 0 || w.ahead[0].slot.compare(s) > 0) {
 		if err := w.readAhead(s); err != nil {
 			return nil, err
 		}

@@ -77,6 +77,16 @@ func TestHighestDropsAncestors(t *testing.T) {
 	})
 }
 
+func TestHighestSpansALongLine(t *testing.T) {
+	var h dagtest.History
+	tips := []dag.Address{root}
+	for i := range 100 {
+		tips = append(tips, h.Run(i, tips[i], 100))
+	}
+	s := dagtest.NewStore(h.Commands...)
+	wantSame(t, "highest", must(s.Graph().Highest(tips)), s.Heads())
+}
+
 // dominates reports whether every path from a head to the root meets a.
 func dominates(cmds []*dag.Command, s *dagtest.Store, a dag.Address) bool {
 	escapes := map[dag.Address]bool{}
