@@ -19,12 +19,7 @@ func counterKind() *kind {
 	k := countingKind(TypeInfo{Type: TypeCounter, Help: "A whole number that every peer can add to or take from"},
 		"Add a number, which may be negative", "stock -3")
 	k.clear = func(v *value) error {
-		return v.each(nil, func(name, row []byte) error {
-			if err := v.pause(); err != nil {
-				return err
-			}
-			return v.put(name, parseShare(row).reset().encode())
-		})
+		return v.eachRemoving(func(name, row []byte) error { return v.put(name, parseShare(row).reset().encode()) })
 	}
 	return k
 }

@@ -177,6 +177,7 @@ func (e *editor) store(v *value, name, row []byte, existed, wasLive, isLive bool
 	key, count := place(isLive)
 	*count++
 	e.Table.Set(key, row)
+	v.remember(name, row)
 }
 
 // vacancies returns the count of parent's vacant fields, or of vacant keys if it is nil.

@@ -58,12 +58,7 @@ func elementsKind(t Type, rule *membership, help, example string) *kind {
 		do: func(h handle, a args) error { return Set{h, t, rule}.Remove(a.bytes("value")) },
 	})
 	k.clear = func(v *value) error {
-		return v.each(nil, func(name, _ []byte) error {
-			if err := v.pause(); err != nil {
-				return err
-			}
-			return rule.remove(v, name)
-		})
+		return v.eachRemoving(func(name, _ []byte) error { return rule.remove(v, name) })
 	}
 	return k
 }

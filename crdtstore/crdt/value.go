@@ -1,6 +1,7 @@
 package crdt
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/plaitdb/plait/internal/table"
@@ -20,6 +21,7 @@ type value struct {
 	markRows int64  // Rows in spaceMarks, or a map's vacant fields.
 	pinned   int64  // Fields of a map that refuse a delete.
 
+	recent    *Row    // The name and content of the row last used: a write reads its row, and so does the join.
 	cache     any     // The kind's own, for as long as the editor lasts.
 	unflushed bool    // It is in the editor's list to flush.
 	billed    [2]bool // The transaction's size includes the address of its rows, and of its presence.
@@ -53,11 +55,25 @@ func (v *value) row(name []byte) ([]byte, error) {
 	if v.kind.single {
 		return v.only, nil
 	}
-	row, err := v.liveRow(name)
-	if row != nil || err != nil || v.markRows == 0 {
-		return row, err
+	if v.recent != nil && bytes.Equal(v.recent.Key, name) {
+		return v.recent.Value, nil
 	}
-	return v.rec.r.table.Get(v.tableKey(spaceMarks, name))
+	row, err := v.liveRow(name)
+	if row == nil && err == nil && v.markRows > 0 {
+		row, err = v.rec.r.table.Get(v.tableKey(spaceMarks, name))
+	}
+	if err == nil {
+		v.remember(name, row)
+	}
+	return row, err
+}
+
+// remember notes the current content of a row, which is nil if there is none.
+func (v *value) remember(name, row []byte) {
+	if v.recent == nil {
+		v.recent = new(Row)
+	}
+	v.recent.Key, v.recent.Value = append(v.recent.Key[:0], name...), row
 }
 
 // liveRow returns the named row of a collection if it is live, or else nil.
@@ -92,6 +108,18 @@ func (v *value) each(from []byte, visit func(name, row []byte) error) error {
 	prefix := slices.Clone(v.tableKey(spaceLive, nil))
 	return v.rec.r.walk(prefix, slices.Concat(prefix, from), func(key, row []byte) error {
 		return visit(key[len(prefix):], row)
+	})
+}
+
+// eachRemoving is each for a visit that writes only the row that it is given,
+// so that the row is still current, and need not be read again.
+func (v *value) eachRemoving(visit func(name, row []byte) error) error {
+	return v.each(nil, func(name, row []byte) error {
+		if err := v.pause(); err != nil {
+			return err
+		}
+		v.remember(name, row)
+		return visit(name, row)
 	})
 }
 
