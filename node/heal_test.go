@@ -183,11 +183,18 @@ func testLargeGroup(t *testing.T, n int) {
 		slices.Sort(degrees[1:])
 		t.Logf("merged in %v; links: bootstrap peer %d, others %d to %d, median %d", merged, degrees[0], degrees[1], degrees[n-1], degrees[n/2])
 
-		// Most leave, the bootstrap peer among them.
-		for _, p := range all[:n-6] {
+		// All but two leave, the bootstrap peer among them.
+		for _, p := range all[:n-2] {
 			p.stop()
 		}
-		spread(t, 30*time.Second, all[n-6:], all[n-6:])
+		last := all[n-2:]
+		spread(t, time.Minute, last, last)
+
+		// Dialling all those that are gone does not hold up the one that returns.
+		s.isolate(last[0])
+		time.Sleep(time.Minute)
+		s.heal()
+		spread(t, healTime, last, last)
 	})
 }
 

@@ -64,8 +64,9 @@ func (n *Node) saveAddresses() {
 func (n *Node) browse() {
 	lan.Run(n.ctx, lan.Config{
 		Store: n.StoreID(), Self: n.ID(), Logger: n.cfg.Logger,
-		Addrs: func() []ma.Multiaddr { return mesh.WithoutLoopback(n.mesh.Addrs()) },
-		Alone: func() bool { return n.mesh.Alone() && (n.Joining() || n.hasCompany()) },
+		Addrs:  func() []ma.Multiaddr { return mesh.WithoutLoopback(n.mesh.Addrs()) },
+		Member: func() bool { return n.Role() != 0 },
+		Alone:  n.mesh.Alone,
 		Found: func(id peer.ID, addrs []ma.Multiaddr) {
 			if id == n.ID() {
 				n.copySeen.Store(time.Now().Unix())

@@ -16,7 +16,7 @@ const (
 	openWait = 5 * time.Second
 
 	// lanWait is how long Open gives mDNS when no address has answered.
-	lanWait = 1500 * time.Millisecond
+	lanWait = 2 * time.Second
 
 	joinRetry = time.Second
 )

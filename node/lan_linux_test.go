@@ -84,6 +84,12 @@ func TestMDNSAloneFindsAPeerOfTheSameStore(t *testing.T) {
 				p := newPeer(t).start(Config{Join: ticket})
 				check(t, p.AwaitJoined(t.Context()))
 				p.put("from afar")
+
+				// Both change address while it is stopped, so nothing remembered helps.
+				must(input.ReadString('\n'))
+				p.stop()
+				ip(t, "addr flush dev lan", "addr add 192.168.78.2/24 dev lan")
+				p.start(Config{}).put("moved")
 				must(io.ReadAll(input))
 				return
 			}
@@ -105,6 +111,9 @@ func TestMDNSAloneFindsAPeerOfTheSameStore(t *testing.T) {
 			if len(other.mesh.Peers()) > 0 || len(other.host.Network().Conns()) > 0 || len(a.mesh.Peers()) != 1 {
 				t.Error("two stores took notice of each other")
 			}
+			ip(t, "addr flush dev lan", "addr add 192.168.78.1/24 dev lan")
+			must(io.WriteString(input, "\n"))
+			within(t, soon, "they meet at their new addresses", func() bool { return a.has("moved") })
 			check(t, input.Close())
 			check(t, far.Wait())
 		})

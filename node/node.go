@@ -229,7 +229,7 @@ func (n *Node) Connect(ctx context.Context, multiaddr string) error {
 	case info.ID == n.ID():
 		return failure(ErrBadAddress, "the address is that of this peer, or of a copy of it; give another member's")
 	case n.Joining():
-		n.mesh.Hear(info.ID, info.Addrs)
+		n.mesh.Suggest(info)
 		return n.awaitJoinedBriefly(ctx)
 	}
 	return n.mesh.Connect(ctx, info)

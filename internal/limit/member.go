@@ -54,7 +54,7 @@ const (
 	Knocks = 64
 
 	// Dials bounds the members being dialled at one time.
-	Dials = 16
+	Dials = FullMesh
 
 	// PeerAddrs bounds the addresses kept for one peer from each kind of source.
 	PeerAddrs = 16

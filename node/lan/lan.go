@@ -10,10 +10,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	mathrand "math/rand/v2"
 	"net"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -21,14 +23,18 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/plaitdb/plait/dag"
+	"github.com/plaitdb/plait/internal/limit"
 )
 
 const (
-	// checkEvery is how soon a new address or interface is announced.
+	// checkEvery is how soon a new address or interface is announced, and how
+	// long answers are awaited.
 	checkEvery = 2 * time.Second
 
-	// AskEvery is how often a peer asks for the others, and so how often Found
-	// repeats. One that is alone starts at checkEvery and slows to this.
+	// headStart lets a peer link by known addresses, and so never ask at all.
+	headStart = 500 * time.Millisecond
+
+	// AskEvery is how often a peer asks for the others on a LAN with few of them.
 	AskEvery = time.Minute
 
 	// textBytes keeps an announcement within one packet.
@@ -42,6 +48,8 @@ type Config struct {
 
 	// Addrs returns the addresses to announce. With none, nothing is sent at all.
 	Addrs func() []ma.Multiaddr
+	// Member reports whether the peer is worth finding. Until then it only asks.
+	Member func() bool
 	// Alone reports whether the peer is in a hurry to find another.
 	Alone func() bool
 	// Found is called for every other running peer, which includes a copy of Self.
@@ -50,19 +58,21 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Run announces and browses until ctx ends.
+// Run announces and asks until ctx ends.
 func Run(ctx context.Context, cfg Config) {
 	tag := sha256.Sum256(append([]byte("plait mdns\x00"), cfg.Store[:]...))
 	f := &finder{Config: cfg, service: fmt.Sprintf("_plait-%x._udp", tag[:4]), run: rand.Text()[:12]}
 	defer f.withdraw()
-	tick := time.NewTicker(checkEvery)
-	defer tick.Stop()
-	for {
-		f.check(ctx)
+	defer f.stopListening()
+	// Peers that start together should not ask together.
+	f.asked = time.Now().Add(-mathrand.N(AskEvery / 2))
+	f.check(ctx, false)
+	for wait := headStart; ; wait = checkEvery {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-time.After(wait):
+			f.check(ctx, true)
 		}
 	}
 }
@@ -72,41 +82,48 @@ type finder struct {
 	service string
 	run     string // Tells this run's announcements from those of a copy.
 
-	announced string // The interfaces and the text.
-	count     int
-	server    *zeroconf.Server
+	place  string // The interfaces and addresses at the last check.
+	server *zeroconf.Server
 
-	asked      time.Time
-	pause      time.Duration
-	stopBrowse context.CancelFunc
-	browsing   sync.WaitGroup
+	asked    time.Time
+	answers  atomic.Int64 // To the last question.
+	cancel   context.CancelFunc
+	browsers sync.WaitGroup
 }
 
-func (f *finder) check(ctx context.Context) {
+// check asks sparingly, because every peer answers each question and every peer
+// reads each answer. Only one that is alone goes on listening, and meanwhile
+// zeroconf repeats the question at growing intervals.
+func (f *finder) check(ctx context.Context, mayAsk bool) {
 	addrs, ifaces := f.Addrs(), multicastInterfaces()
-	text := f.text(addrs)
-	if state := fmt.Sprint(ifaces, text); state != f.announced {
+	place := fmt.Sprint(ifaces, addrs)
+	moved := f.place != place
+	if f.place = place; moved || !f.Member() {
 		f.withdraw()
-		if len(addrs) == 0 || len(ifaces) == 0 {
-			return
-		}
-		// A browser reports each name once, so a change needs a new name.
-		f.count++
-		name := fmt.Sprintf("%s-%d", f.run, f.count)
-		// The text holds the addresses. The port and IP address only make the record complete.
-		server, err := zeroconf.RegisterProxy(name, f.service, "local", 1, name, []string{"0.0.0.0"}, text, ifaces)
-		if err != nil {
-			f.Logger.Debug("mDNS is not available", "err", err)
-			return
-		}
-		f.server, f.announced = server, state
 	}
-	if f.stopBrowse == nil || !f.Alone() {
-		f.pause = 0
+	due := moved || time.Since(f.asked) > AskEvery*time.Duration(1+f.answers.Load()/8)
+	alone := f.Alone()
+	if due || !alone {
+		f.stopListening()
 	}
-	if since := time.Since(f.asked); f.stopBrowse == nil || since > AskEvery || f.Alone() && since > f.pause {
-		f.pause = min(2*f.pause+checkEvery/2, AskEvery)
-		f.browse(ctx, ifaces)
+	if len(addrs) == 0 || len(ifaces) == 0 {
+		return
+	}
+	if f.server == nil && f.Member() {
+		f.announce(addrs, ifaces)
+	}
+	if mayAsk && f.cancel == nil && (due || alone) {
+		f.ask(ctx, ifaces)
+	}
+}
+
+func (f *finder) announce(addrs []ma.Multiaddr, ifaces []net.Interface) {
+	// A listener reports each name once, so a change needs a new name. The text holds
+	// the addresses, and the port and IP address only make the record complete.
+	name := f.run + rand.Text()[:6]
+	var err error
+	if f.server, err = zeroconf.RegisterProxy(name, f.service, "local", 1, name, []string{"0.0.0.0"}, f.text(addrs), ifaces); err != nil {
+		f.Logger.Debug("mDNS is not available", "err", err)
 	}
 }
 
@@ -120,20 +137,19 @@ func (f *finder) text(addrs []ma.Multiaddr) []string {
 	return text
 }
 
-// browse starts afresh, which sends a query and has every peer reported again.
-func (f *finder) browse(ctx context.Context, ifaces []net.Interface) {
-	f.endBrowse()
-	ctx, f.stopBrowse = context.WithCancel(ctx)
+// ask sends a question, and reports answers and announcements until stopListening.
+func (f *finder) ask(ctx context.Context, ifaces []net.Interface) {
+	ctx, f.cancel = context.WithCancel(ctx)
 	f.asked = time.Now()
 	// One browser for both families fails on a network that lacks either.
 	for _, family := range []zeroconf.IPType{zeroconf.IPv4, zeroconf.IPv6} {
 		entries, ended := make(chan *zeroconf.ServiceEntry), make(chan struct{})
-		f.browsing.Go(func() {
-			defer close(ended)
+		f.browsers.Go(func() {
+			defer close(ended) // Browse leaves entries open if it cannot start.
 			_ = zeroconf.Browse(ctx, f.service, "local", entries, zeroconf.SelectIPTraffic(family), zeroconf.SelectIfaces(ifaces))
 		})
-		f.browsing.Go(func() {
-			for {
+		f.browsers.Go(func() {
+			for count := int64(1); ; count++ {
 				select {
 				case <-ended:
 					return
@@ -141,10 +157,19 @@ func (f *finder) browse(ctx context.Context, ifaces []net.Interface) {
 					if !ok {
 						return
 					}
+					f.answers.Store(min(count, limit.Links))
 					f.report(e)
 				}
 			}
 		})
+	}
+}
+
+func (f *finder) stopListening() {
+	if f.cancel != nil {
+		f.cancel()
+		f.browsers.Wait()
+		f.cancel = nil
 	}
 }
 
@@ -165,20 +190,11 @@ func (f *finder) report(e *zeroconf.ServiceEntry) {
 	}
 }
 
-func (f *finder) endBrowse() {
-	if f.stopBrowse != nil {
-		f.stopBrowse()
-		f.browsing.Wait()
-		f.stopBrowse = nil
-	}
-}
-
 func (f *finder) withdraw() {
-	f.endBrowse()
 	if f.server != nil {
 		f.server.Shutdown()
+		f.server = nil
 	}
-	f.server, f.announced = nil, ""
 }
 
 func multicastInterfaces() []net.Interface {

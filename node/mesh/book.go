@@ -31,6 +31,10 @@ type Entry struct {
 
 func (e *Entry) addrs() []ma.Multiaddr { return slices.Concat(e.Given, e.Told, e.Heard) }
 
+func (e *Entry) give(addrs []ma.Multiaddr) {
+	e.Given = usable(slices.Concat(addrs, e.Given[:min(len(e.Given), limit.PeerAddrs/2)]))
+}
+
 // shared returns the addresses to pass on. Loopback goes only if it is all there is.
 func (e *Entry) shared() []ma.Multiaddr {
 	addrs := e.Told

@@ -29,7 +29,7 @@ func (m *Mesh) Connect(ctx context.Context, info peer.AddrInfo) error {
 	m.mu.Lock()
 	c := m.contact(info.ID)
 	before := c.Given
-	c.Given = usable(slices.Concat(info.Addrs, before[:min(len(before), limit.PeerAddrs/2)]))
+	c.give(info.Addrs)
 	m.mu.Unlock()
 
 	err := m.reach(ctx, c)

@@ -14,7 +14,13 @@ import (
 	"github.com/plaitdb/plait/protocol"
 )
 
-const joinTime = time.Minute
+const (
+	joinTime = time.Minute
+
+	// joinLeads is how many peers one Join tries besides those it was pointed at.
+	// More would swamp a LAN on which many join at once.
+	joinLeads = 3
+)
 
 // Contacts returns where a ticket should send a joiner: to this peer, and to
 // two neighbours that can admit it while this one is offline.
@@ -48,17 +54,18 @@ type dialled struct {
 	err     error
 }
 
-// Join offers a ticket to each peer that has an address, once, until one admits
-// this peer. It returns the roster and the secret, for the caller to save. A
+// Join offers a ticket to each peer that it was pointed at and to a few others,
+// once, until one admits this peer.
+// It returns the roster and the secret, for the caller to save. A
 // Problem is ErrRefused if another try would not help.
 func (m *Mesh) Join(ctx context.Context, t *member.Ticket) (*member.Roster, []byte, *Problem) {
 	ctx, cancel := m.within(ctx, joinTime)
 	defer cancel()
 	results, tried, waiting := make(chan dialled), map[peer.ID]bool{}, 0
-	worst := nowhereToJoin()
+	worst, spare := nowhereToJoin(), joinLeads
 	for {
 		// Dials run side by side, but only one peer at a time is asked to admit.
-		for _, c := range m.untried(tried) {
+		for _, c := range m.untried(tried, t, &spare) {
 			waiting++
 			m.spawn(func() {
 				conn, err := m.dial(ctx, c)
@@ -87,6 +94,14 @@ func (m *Mesh) Join(ctx context.Context, t *member.Ticket) (*member.Roster, []by
 	}
 }
 
+// Suggest gives Join an address from the operator, as if it had been a bootstrap address.
+func (m *Mesh) Suggest(info peer.AddrInfo) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.contact(info.ID).give(info.Addrs)
+	poke(m.news)
+}
+
 // Readmitted is for after a Join on a mesh that had been started: it dials
 // again those that had turned this peer away.
 func (m *Mesh) Readmitted() {
@@ -109,15 +124,27 @@ func (m *Mesh) AwaitNews(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (m *Mesh) untried(tried map[peer.ID]bool) (list []*contact) {
+// untried picks whom to dial next. The map's order makes the spare ones a random choice.
+func (m *Mesh) untried(tried map[peer.ID]bool, t *member.Ticket, spare *int) (list []*contact) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, c := range m.contacts {
-		if !tried[id] && len(c.addrs()) > 0 {
-			tried[id], list = true, append(list, c)
+		if tried[id] || len(c.addrs()) == 0 {
+			continue
 		}
+		if !c.pointedAt(t) {
+			if *spare == 0 {
+				continue
+			}
+			*spare--
+		}
+		tried[id], list = true, append(list, c)
 	}
 	return list
+}
+
+func (c *contact) pointedAt(t *member.Ticket) bool {
+	return len(c.Given) > 0 || slices.ContainsFunc(t.Contacts, func(in member.Contact) bool { return PeerID(in.Peer) == c.Peer })
 }
 
 func (m *Mesh) redeem(ctx context.Context, d dialled, t *member.Ticket) (roster *member.Roster, secret []byte, _ *Problem) {
@@ -138,8 +165,7 @@ func (m *Mesh) redeem(ctx context.Context, d dialled, t *member.Ticket) (roster 
 		m.hangUp(d.conn, network.ConnNoError)
 	}
 	p := explain(d.contact.Peer, d.contact.addrs(), err)
-	named := len(d.contact.Given) > 0 || slices.ContainsFunc(t.Contacts, func(c member.Contact) bool { return PeerID(c.Peer) == d.contact.Peer })
-	if p.weight == mismatch && !named {
+	if p.weight == mismatch && !d.contact.pointedAt(t) {
 		p.weight = passing // Whoever else is on the LAN does not speak for the store.
 	}
 	return nil, nil, p

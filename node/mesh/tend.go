@@ -149,7 +149,9 @@ func (m *Mesh) pursue(wants map[peer.ID]want, now time.Time) {
 			missing = append(missing, c)
 		}
 	}
-	slices.SortFunc(missing, func(a, b *contact) int { return a.dial.next.Compare(b.dial.next) })
+	// The last few to be lost go first, so that many long gone do not delay them.
+	slices.SortFunc(missing, func(a, b *contact) int { return b.LastSeen.Compare(a.LastSeen) })
+	slices.SortFunc(missing[min(len(missing), limit.Rings):], func(a, b *contact) int { return a.dial.next.Compare(b.dial.next) })
 	m.seeking = false
 	for _, c := range missing {
 		placed := len(c.addrs()) > 0
