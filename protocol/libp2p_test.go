@@ -51,7 +51,7 @@ func TestOverRealStreams(t *testing.T) {
 			far.SetStreamHandler(JoinID, func(s network.Stream) { served <- NewConn(s, nil).Refuse("no", "") })
 			c := must(open(ctx, JoinID))
 			err := c.Run(ctx, func() error { return errors.Join(c.Send(1), c.Receive(new(int), 9)) })
-			if <-served; !Refused(err, "no") {
+			if !Refused(<-served, "no") || !Refused(err, "no") {
 				t.Errorf("got %v, want a refusal", err)
 			}
 

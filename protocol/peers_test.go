@@ -188,13 +188,6 @@ func (l *testLink) bytes() (n int) {
 	return n
 }
 
-func sizeOf(cmds []*dag.Command) (bytes int) {
-	for _, cmd := range cmds {
-		bytes += cmd.Size()
-	}
-	return bytes
-}
-
 // eachMethod runs a test under both methods.
 func eachMethod(t *testing.T, test func(*testing.T, Method)) {
 	t.Run("sample", func(t *testing.T) { test(t, Sample) })

@@ -30,20 +30,23 @@ const (
 // These bound a sync conversation. Each is a guess, and hitting one loses
 // nothing: the conversation falls back, or the next one carries on.
 const (
-	// BatchBytes and BatchCommands are the sizes at which a frame of commands
-	// is full. One larger command travels alone.
-	BatchBytes    = 256 << 10
+	// BatchBytes bounds the commands in a frame. One larger command travels alone.
+	BatchBytes = 256 << 10
+
+	// BatchCommands bounds the number of commands in a frame.
 	BatchCommands = 1024
 
 	// BurstCells bounds the RIBLT cells in a frame.
 	BurstCells = 4096
 
 	// TipCells bounds the cells of a RIBLT over tips, which then finds some
-	// 32,000 writers that differ. A peer with low memory stops at LowMemoryTipCells.
-	TipCells          = 96 << 10
+	// 32,000 writers that differ. Past it, peers sample.
+	TipCells = 96 << 10
+
+	// LowMemoryTipCells replaces TipCells on a peer with low memory.
 	LowMemoryTipCells = 16 << 10
 
-	// Addresses bounds a list of heads or tips. A longer list of heads is cut.
+	// Addresses bounds the heads or tips in a frame.
 	Addresses = 64 << 10
 
 	// Duplicates is by how many the duplicates in one conversation may
