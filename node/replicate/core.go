@@ -182,7 +182,7 @@ func (c *core) blame(l *link, err error) {
 	if errors.Is(err, protocol.ErrMisbehaved) {
 		c.drop(l, err)
 	} else if errors.Is(err, protocol.ErrStalled) {
-		c.accuse(l, "it sends heartbeats, but does not go on with a sync: %v", err)
+		c.accuse(l, "it sends heartbeats, but holds up a conversation: %v", err)
 	}
 }
 

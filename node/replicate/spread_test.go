@@ -41,13 +41,19 @@ func TestWritesTravelALineWithoutWaitingForOffers(t *testing.T) {
 	})
 }
 
-// crowd has peers write in turn at 500 commands a second in all, and returns
-// the commands received and the bytes sent, for each peer and command.
+// crowd has every peer write once, and then random peers write 500 commands a
+// second in all. For each peer and command, it returns the commands received
+// from the start, and the bytes sent in the second part.
 func crowd(t *testing.T, size, commands int) (received, bytes float64) {
 	simulate(t, prototest.Link{Delay: 2 * time.Millisecond}, func(n *testNet) {
 		rng := rand.New(rand.NewPCG(1, 2))
 		peers := n.several(size)
 		n.web(rng, 8, peers)
+		n.settle(peers...)
+		for _, p := range peers {
+			p.write(1)
+			time.Sleep(2 * time.Millisecond)
+		}
 		n.settle(peers...)
 		before := total(peers...)
 		for range commands {
@@ -55,9 +61,9 @@ func crowd(t *testing.T, size, commands int) (received, bytes float64) {
 			time.Sleep(2 * time.Millisecond)
 		}
 		n.converge(time.Second, peers...)
-		after, each := total(peers...), float64(commands*(size-1))
-		received = float64(after.Traffic.CommandsReceived) / each
-		bytes = float64(after.Traffic.BytesOut-before.Traffic.BytesOut) / each
+		after := total(peers...)
+		received = float64(after.Traffic.CommandsReceived) / float64((size+commands)*(size-1))
+		bytes = float64(after.Traffic.BytesOut-before.Traffic.BytesOut) / float64(commands*(size-1))
 		n.Logf("%d peers: each command is received %.3f times and costs %.0f B a peer; %d syncs", size, received, bytes, after.Syncs)
 		if after.Syncs > 0 {
 			n.Errorf("%d syncs", after.Syncs)
@@ -67,7 +73,7 @@ func crowd(t *testing.T, size, commands int) (received, bytes float64) {
 }
 
 func TestManyWritersCauseFewDuplicates(t *testing.T) {
-	if received, _ := crowd(t, 32, 128); received > 1.1 {
+	if received, _ := crowd(t, 32, 100); received > 1.1 {
 		t.Errorf("each command was received %.2f times", received)
 	}
 }
@@ -162,6 +168,27 @@ func TestASlowNeighbourSlowsNobodyAndLosesNothing(t *testing.T) {
 		n.settle(a, fast, slow)
 		if slow.Status().Syncs == 0 || len(a.drops())+len(slow.drops()) > 0 {
 			n.Errorf("the queue did not turn into a sync: %+v, dropped %v and %v", slow.Status(), a.drops(), slow.drops())
+		}
+	})
+}
+
+func TestABurstFasterThanTheLinksWastesLittle(t *testing.T) {
+	simulate(t, lan, func(n *testNet) {
+		n.link.BytesPerSecond = 10 << 20
+		p := n.several(4, lowMemory)
+		n.mesh(p[:3]...)
+		n.line(p[1], p[3], p[2])
+		n.settle(p...)
+		const commands = 200 // About 20 MiB, which one link carries in two seconds.
+		start := time.Now()
+		for range commands {
+			put(p[0].store, "key", 100<<10)
+			time.Sleep(4 * time.Millisecond)
+		}
+		n.converge(time.Minute, p...)
+		took, sent := time.Since(start), float64(total(p...).Traffic.BytesOut)/(3*commands*100<<10)
+		if n.Logf("%v, %.2f times the bytes", took, sent); took > 4*time.Second || sent > 1.5 {
+			n.Errorf("%+v", total(p...))
 		}
 	})
 }
