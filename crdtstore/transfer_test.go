@@ -67,6 +67,24 @@ func TestRetainedCommandsComeAlong(t *testing.T) {
 	agree(t, values{"n": "50"}, a, newcomer, behind)
 }
 
+func TestANewcomerTakesAnEditedTextAndEditsWhatItRead(t *testing.T) {
+	splice := func(index, count int, text string) func(*Tx) error {
+		return func(tx *Tx) error { return tx.Text("note").Splice(index, count, text) }
+	}
+	a, newcomer := forgetful(t), inMemory(t)
+	a.write(splice(0, 0, "milk, no eggs"))
+	a.write(splice(6, 3, ""))
+	ok(t, a.Prune(t.Context()))
+	newcomer.adoptStateOf(a)
+	agree(t, values{"note": `"milk, eggs"`}, a, newcomer)
+
+	at := newcomer.cursor()
+	newcomer.write(splice(0, 0, "oat "))
+	_, err := newcomer.Commit(t.Context(), WriteOptions{At: at}, splice(6, 4, "bread"))
+	ok(t, err)
+	newcomer.holds(values{"note": `"oat milk, bread"`})
+}
+
 func TestAnInterruptedTransferLeavesNoTrace(t *testing.T) {
 	a, b := forgetful(t), onDisk(t, t.TempDir())
 	a.write(putMany(20_000, strings.Repeat("v", 100)))

@@ -70,6 +70,10 @@ type sequenceOrder struct {
 	stale    bool // The transaction's positions are from before a rebuild.
 }
 
+// indexTime turns a log position into a time of the index, which must be above
+// zero. Rows that are joined into a store with no commands come at position zero.
+func indexTime(seq uint64) uint64 { return seq + 1 }
+
 func (v *value) order() (*sequenceOrder, error) {
 	if o, ok := v.cache.(*sequenceOrder); ok {
 		return o, nil
@@ -80,7 +84,7 @@ func (v *value) order() (*sequenceOrder, error) {
 	}
 	o := &sequenceOrder{Index: index}
 	if v.tx != nil && v.tx.opts.HasAt {
-		o.stale = index.Pin(v.tx.opts.At) != nil
+		o.stale = index.Pin(indexTime(v.tx.opts.At)) != nil
 	}
 	v.cache = o
 	return o, nil
@@ -112,7 +116,7 @@ func indexBlock[E rga.Element](v *value, name, old, row []byte) error {
 		v.touch()
 		return nil
 	}
-	if err := o.Update(&b.Shape, &change, v.seq()); err != nil {
+	if err := o.Update(&b.Shape, &change, indexTime(v.seq())); err != nil {
 		return v.sequenceError(err)
 	}
 	if size := int64(o.Len()); size != v.size || change.Revalued {
@@ -148,7 +152,7 @@ func rebuildSequence[E rga.Element](v *value, o *sequenceOrder) error {
 	if err := errors.Join(v.scan(nil, gather), v.scanMarks(nil, gather), bad); err != nil {
 		return err
 	}
-	return o.Rebuild(shapes, v.seq())
+	return o.Rebuild(shapes, indexTime(v.seq()))
 }
 
 // putBlock writes a block of a local edit, under fresh dots if it inserts.
