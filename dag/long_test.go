@@ -9,19 +9,32 @@ import (
 	"github.com/plaitdb/plait/dag"
 	"github.com/plaitdb/plait/dag/dagtest"
 	"github.com/plaitdb/plait/internal/disk"
+	"github.com/plaitdb/plait/internal/table"
 )
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
+// gauge records the most heap in use at the ends of some of a table's scans.
+type gauge struct {
+	table.Reader
+	scans int
+	peak  uint64
 }
 
-// Badger's own caches are counted, at their low-memory size.
+func (g *gauge) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
+	err := g.Reader.Scan(prefix, from, visit)
+	if g.scans++; g.scans%50 == 0 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		g.peak = max(g.peak, stats.HeapAlloc)
+	}
+	return err
+}
+
+// The whole heap is counted, Badger's low-memory caches included.
 func TestMillionCommandsAreServedInBoundedMemory(t *testing.T) {
 	const total, group = 1_000_000, 2000
-	db := must(disk.Open(t.TempDir(), disk.Options{LowMemory: true}))
+	dir, options := t.TempDir(), disk.Options{LowMemory: true}
+	db := must(disk.Open(dir, options))
 	defer func() { ok(t, db.Close()) }()
 	f := must(dag.Load(db.Latest()))
 	var h dagtest.History
@@ -34,20 +47,24 @@ func TestMillionCommandsAreServedInBoundedMemory(t *testing.T) {
 		f = must(b.Finish())
 		ok(t, batch.Commit())
 	}
-	g := dag.NewGraph(db.Latest(), f)
-	before := liveHeap()
+	// Badger keeps the buffers of its compactions for a while, and those are
+	// the cost of writing.
+	ok(t, db.Compact())
+	ok(t, db.Close())
+	db = must(disk.Open(dir, options))
+	heap := &gauge{Reader: db.Latest()}
+	g := dag.NewGraph(heap, f)
 	for _, plan := range []*dag.Plan{must(g.Missing(first)), must(g.Since(f.Heads(), first))} {
-		var sent, growth int64
-		for frame := 0; plan.Len() > 0; frame++ {
-			cmds := must(plan.Next(group, 1<<20))
-			if frame%100 == 0 {
-				growth = max(growth, liveHeap()-before)
-			}
-			sent += int64(len(cmds))
+		sent := 0
+		for plan.Len() > 0 {
+			sent += len(must(plan.Next(group, 1<<20)))
 		}
-		t.Logf("the heap grew by %.1f MiB", float64(growth)/(1<<20))
-		if sent != total || growth > 40<<20 {
+		if sent != total {
 			t.Errorf("sent %d commands", sent)
 		}
+	}
+	t.Logf("the heap peaked at %.1f MiB", float64(heap.peak)/(1<<20))
+	if heap.peak == 0 || heap.peak > 40<<20 {
+		t.Error("want at most 40 MiB")
 	}
 }
