@@ -16,13 +16,14 @@ import (
 
 // profile is how much memory Badger may use.
 type profile struct {
-	memtableBytes int64
-	cacheBytes    int64
+	memtableBytes   int64
+	blockCacheBytes int64
+	valueCacheBytes int64
 }
 
 var (
-	defaultProfile   = profile{memtableBytes: 16 << 20, cacheBytes: 32 << 20}
-	lowMemoryProfile = profile{memtableBytes: 4 << 20, cacheBytes: 2 << 20}
+	defaultProfile   = profile{memtableBytes: 16 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20}
+	lowMemoryProfile = profile{memtableBytes: 4 << 20, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20}
 )
 
 // files is the engine that keeps a table in Badger.
@@ -31,6 +32,7 @@ type files struct {
 	lock  *flock.Flock
 	db    *badger.DB
 	space space
+	cache *cache
 
 	version uint64 // Of the last write.
 	settled uint64 // Of the last write that settled.
@@ -45,7 +47,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	if o.LowMemory {
 		p = lowMemoryProfile
 	}
-	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER"))}
+	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER")), cache: newCache(p.valueCacheBytes)}
 	f.space.init(dir, p, o.FreeBytes)
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, err
@@ -114,7 +116,7 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.MetricsEnabled = false
 	o.Logger = badgerLogger{log}
 	o.MemTableSize = p.memtableBytes
-	o.BlockCacheSize = p.cacheBytes
+	o.BlockCacheSize = p.blockCacheBytes
 	o.NumMemtables = 2
 	o.NumCompactors = 2
 	o.ValueThreshold = 256 << 10

@@ -56,7 +56,27 @@ func (db *DB) Salvage() table.Reader {
 	return v
 }
 
-func (f *files) view() (table.Reader, uint64) { return f.viewAt(f.version), f.version }
+// cachedView is a view that goes through the cache.
+type cachedView struct {
+	view
+	cache   *cache
+	version uint64
+}
+
+func (v *cachedView) Get(key []byte) ([]byte, error) {
+	if value := v.cache.get(key, v.version); value != nil {
+		return value, nil
+	}
+	value, err := v.view.Get(key)
+	if value != nil && err == nil {
+		v.cache.learn(key, value, v.version)
+	}
+	return value, err
+}
+
+func (f *files) view() (table.Reader, uint64) {
+	return &cachedView{f.viewAt(f.version), f.cache, f.version}, f.version
+}
 
 func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }
 
