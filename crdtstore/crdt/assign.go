@@ -40,7 +40,8 @@ func parseValue(data []byte, what string) (v Value, err error) {
 			return scalarInto(&v.Encoding, name, raw)
 		case "expires":
 			text, err := scalar(name, raw)
-			if err != nil || v.Expires.UnmarshalText(text) != nil {
+			// RFC 3339 allows a space for the T, and databases write one.
+			if err != nil || v.Expires.UnmarshalText(bytes.Replace(text, []byte(" "), []byte("T"), 1)) != nil {
 				return invalid(`"expires" must be a time such as "2030-01-02T15:04:05Z", not %.40s`, []byte(raw))
 			}
 		case "after":

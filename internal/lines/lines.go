@@ -1,5 +1,5 @@
 // Package lines reads text files as people save them: with a byte-order mark,
-// in UTF-16, with CRLF or blank lines, or with no final newline.
+// in UTF-16, with CRLF, CR or blank lines, or with no final newline.
 package lines
 
 import (
@@ -58,16 +58,26 @@ func Objects(r io.Reader, maxLineBytes int) iter.Seq2[Line, error] {
 	}
 }
 
-// splitter is bufio.ScanLines without its search from the start after every
-// read, which takes quadratic time on a long line.
+// splitter ends lines at LF, CRLF or CR. Unlike bufio.ScanLines it does not search
+// from the start after every read, which takes quadratic time on a long line.
 func splitter() bufio.SplitFunc {
 	searched := 0
 	return func(data []byte, atEOF bool) (int, []byte, error) {
-		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
-			searched = len(data)
+		end := len(data)
+		for _, c := range []byte{'\n', '\r'} {
+			if i := bytes.IndexByte(data[searched:end], c); i >= 0 {
+				end = searched + i
+			}
+		}
+		rest := data[end:]
+		if len(data) == 0 || !atEOF && (len(rest) == 0 || string(rest) == "\r") {
+			searched = end
 			return 0, nil, nil
 		}
 		searched = 0
-		return bufio.ScanLines(data, atEOF)
+		if bytes.HasPrefix(rest, []byte("\r\n")) {
+			return end + 2, data[:end], nil
+		}
+		return min(end+1, len(data)), data[:end], nil
 	}
 }

@@ -25,7 +25,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, text := range map[string]string{
 		"clean": clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "mark": "\ufeff" + clean, "UTF-16": utf16,
-		"no final newline": strings.TrimSpace(clean), "joined": "\ufeff{\"é\":1}\n \t\n\ufeff {} \n\n",
+		"CR": strings.ReplaceAll(clean, "\n", "\r"), "no final newline": strings.TrimSpace(clean), "joined": "\ufeff{\"é\":1}\n \t\n\ufeff {} \n\n",
 	} {
 		if got, err := read(iotest.OneByteReader(strings.NewReader(text))); got != `1{"é":1}3{}` || err != nil {
 			t.Errorf("%s: got %s, %v", name, got, err)

@@ -69,6 +69,14 @@ func TestImportStopsAtTheBadLineHavingAppliedThoseBefore(t *testing.T) {
 	}
 }
 
+func TestImportTakesATimeAsDatabasesWriteIt(t *testing.T) {
+	p := startPeer(t, peerOptions{})
+	p.ok("POST /v1/import", `{"key":"k","type":"register","value":"v","expires":"2130-01-02 16:04:05+01:00"}`)
+	if got := p.exported(); !strings.Contains(got, `"expires":"2130-01-02T15:04:05Z"`) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestImportKeepsUpWithAnOpenPipe(t *testing.T) {
 	p := startPeer(t, peerOptions{})
 	r, w := io.Pipe()
