@@ -8,6 +8,7 @@ import (
 	"log"
 	"log/slog"
 	"math"
+	"runtime/debug"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -69,6 +70,9 @@ func (a *app) runCommand() *cobra.Command {
 		if peer.Join, err = ticket.read(a, cmd); err != nil {
 			return err
 		}
+		if peer.LowMemory {
+			collectEagerly()
+		}
 		logger := a.logger(lowest)
 		// Libraries tell the standard logger about socket buffers and the like.
 		log.SetFlags(0)
@@ -77,6 +81,13 @@ func (a *app) runCommand() *cobra.Command {
 		http.Dir, http.Logger, http.Version = a.dir, logger, build().Version
 		return a.run(ctx, peer, http)
 	})
+}
+
+// collectEagerly stops the heap from doubling after each burst. The limit is
+// soft: work that needs more gets it, and spends more time collecting.
+func collectEagerly() {
+	debug.SetGCPercent(40)
+	debug.SetMemoryLimit(32 << 20)
 }
 
 func parseHistory(s string) (int64, error) {

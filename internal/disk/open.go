@@ -16,14 +16,17 @@ import (
 
 // profile is how much memory Badger may use.
 type profile struct {
+	// A transaction holds 15% of this, which must fit the longest key with a value under the threshold.
 	memtableBytes   int64
 	blockCacheBytes int64
 	valueCacheBytes int64
+	// A compaction builds a dozen tables at once, each in a buffer of several times this.
+	tableBytes int64
 }
 
 var (
-	defaultProfile   = profile{memtableBytes: 16 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20}
-	lowMemoryProfile = profile{memtableBytes: 4 << 20, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20}
+	defaultProfile   = profile{memtableBytes: 16 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, tableBytes: 2 << 20}
+	lowMemoryProfile = profile{memtableBytes: 2560 << 10, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, tableBytes: 512 << 10}
 )
 
 // files is the engine that keeps a table in Badger.
@@ -62,11 +65,11 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	if err := f.space.require(uint64(p.memtableBytes)); err != nil {
 		return nil, err
 	}
-	crashed, err := removeEmptyLogs(dir)
+	foreign, err := removeEmptyLogs(dir, p)
 	if err != nil {
 		return nil, err
 	}
-	if crashed && p != defaultProfile {
+	if foreign && p != defaultProfile {
 		// Replaying a log into a smaller memtable than wrote it ends the process.
 		db, err := openBadger(dir, defaultProfile, o.Logger)
 		if err != nil {
@@ -84,8 +87,9 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 }
 
 // removeEmptyLogs clears away logs that a crash caught being created or
-// deleted, which Badger refuses to open. It reports whether any log is left to replay.
-func removeEmptyLogs(dir string) (crashed bool, err error) {
+// deleted, which Badger refuses to open. It reports whether a log is left to
+// replay that p may not have written: Badger makes each twice its memtable's size.
+func removeEmptyLogs(dir string, p profile) (foreign bool, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return false, err
@@ -100,12 +104,12 @@ func removeEmptyLogs(dir string) (crashed bool, err error) {
 			return false, err
 		}
 		if info.Size() > 0 {
-			crashed = crashed || ext == ".mem"
+			foreign = foreign || ext == ".mem" && info.Size() != 2*p.memtableBytes
 		} else if err := os.Remove(filepath.Join(dir, e.Name())); err != nil {
 			return false, err
 		}
 	}
-	return crashed, nil
+	return foreign, nil
 }
 
 func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err error) {
@@ -117,6 +121,7 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.Logger = badgerLogger{log}
 	o.MemTableSize = p.memtableBytes
 	o.BlockCacheSize = p.blockCacheBytes
+	o.BaseTableSize = p.tableBytes
 	o.NumMemtables = 2
 	o.NumCompactors = 2
 	o.ValueThreshold = 256 << 10
