@@ -9,6 +9,7 @@ import (
 
 	"github.com/plaitdb/plait/crdtstore"
 	"github.com/plaitdb/plait/crdtstore/crdt"
+	"github.com/plaitdb/plait/internal/limit"
 	"github.com/plaitdb/plait/node"
 )
 
@@ -24,8 +25,9 @@ const (
 // types and its own mix of faults, so that what it does, it does often enough to collide.
 type generator struct {
 	*rand.Rand
-	steps []step
-	up    []bool // For each peer.
+	steps   []step
+	up      []bool // For each peer.
+	readers []int
 
 	types     []crdt.Type
 	modes     []node.SyncMode
@@ -54,7 +56,11 @@ func generate(seed uint64) []step {
 
 	g.up = []bool{true}
 	g.add(found(g.settings()))
-	for range 1 + g.IntN(3) {
+	joiners := 1 + g.IntN(3)
+	if g.oneIn(100) {
+		joiners = limit.FullMesh + 1 // Not everyone links to everyone.
+	}
+	for range joiners {
 		g.join()
 	}
 	g.add(wait(pick(g, 0, 600*time.Millisecond)))
@@ -90,6 +96,15 @@ func (g *generator) anyUp() int {
 		g.revive()
 	}
 	return pick(g, g.peers(true)...)
+}
+
+// anyWriter is anyUp, but seldom a reader, whose writes are only refused.
+func (g *generator) anyWriter() int {
+	who := g.anyUp()
+	for slices.Contains(g.readers, who) && !g.oneIn(8) {
+		who = g.anyUp()
+	}
+	return who
 }
 
 func (g *generator) start(who int) {
@@ -143,6 +158,9 @@ func (g *generator) restore() {
 func (g *generator) join() {
 	role := pick(g, node.Writer, node.Writer, node.Writer, node.Reader)
 	g.add(join(len(g.up), role, g.settings()))
+	if role == node.Reader {
+		g.readers = append(g.readers, len(g.up))
+	}
 	g.up = append(g.up, true)
 }
 
@@ -155,8 +173,8 @@ func (g *generator) membership() {
 }
 
 func (g *generator) cut() {
-	// Peers that are yet to join are cut off too.
-	all := g.Perm(min(len(g.up)+1, maxPeers))
+	// The next peer to join is cut off too.
+	all := g.Perm(len(g.up) + 1)
 	n := 1 + g.IntN(len(all)-1)
 	g.add(pick(g, heal, heal, partition(all[:n], all[n:]), partition(all[:n], all[n:]), mute(all[:n], all[n:]), partition(all[:1], all[1:2])))
 }
@@ -180,14 +198,14 @@ func (g *generator) wait() {
 func (g *generator) inspect() { g.add(inspect(g.anyUp())) }
 
 func (g *generator) write() {
-	if who := g.anyUp(); g.oneIn(5) {
+	if who := g.anyWriter(); g.oneIn(5) {
 		g.add(writeTogether(who, g.txns(2+g.IntN(3))...))
 	} else {
 		g.add(write(who, g.txn()))
 	}
 }
 
-func (g *generator) flood() { g.add(write(g.anyUp(), g.txns(3+g.IntN(10))...)) }
+func (g *generator) flood() { g.add(write(g.anyWriter(), g.txns(3+g.IntN(10))...)) }
 
 // race has peers write to one place at the same instant, so that their stamps tie.
 func (g *generator) race() {

@@ -104,6 +104,8 @@ func (w *world) unsettled() string {
 			// A restore may have made the founder forget.
 			revoke(p.index).run(w)
 		}
+	}
+	for _, p := range w.peers {
 		if !p.isMember() {
 			continue
 		}
