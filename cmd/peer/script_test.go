@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -32,6 +33,7 @@ func TestMain(m *testing.M) {
 //	await FILE PATTERN    wait until the file matches
 //	exits N ARG...        run "peer ARG...", and expect that exit status
 //	capture VAR PATTERN   set a variable to the pattern's group in the last output
+//	damage DIR            flip a bit in each of a stopped peer's table files
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
@@ -47,6 +49,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": start, "spawn": spawn, "stop": stop, "crash": crash, "await": await, "exits": exits, "capture": capture,
+			"damage": damage,
 		},
 	})
 }
@@ -139,6 +142,16 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("no match")
 	}
 	ts.Setenv(args[0], match[1])
+}
+
+func damage(ts *testscript.TestScript, _ bool, args []string) {
+	tables, err := filepath.Glob(filepath.Join(ts.MkAbs(args[0]), "data", "*.sst"))
+	ts.Check(err)
+	for _, name := range tables {
+		data := []byte(ts.ReadFile(name))
+		data[len(data)/4] ^= 1
+		ts.Check(os.WriteFile(name, data, 0o600))
+	}
 }
 
 // scriptedEditor stands in for a person. As "scripted-editor SAVED [COMMAND]... FILE"

@@ -65,7 +65,7 @@ func TestForeignCursorGetsReloadAndTheWatchGoesOn(t *testing.T) {
 	p.write(addOne)
 	sees(t, w, "put n 2")
 
-	resp := must(p.do(p.newRaw("GET /v1/watch?after="+foreign, "", "Last-Event-ID", own)))
+	resp := must(p.do(p.newRaw("GET /v1/watch?after="+foreign, "", "Last-Event-ID", own))) //nolint:bodyclose // Closed below.
 	defer resp.Body.Close()
 	if got := resp.Header.Get(cursorHeader); got != own {
 		t.Errorf("with Last-Event-ID the watch began at %s, want %s", got, own)
