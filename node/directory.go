@@ -178,7 +178,7 @@ func (d *directory) writable() error {
 		return fmt.Errorf("%w: %w", crdtstore.ErrReadOnly, errJoining)
 	}
 	p := d.outsider()
-	return fmt.Errorf("%w: %v", crdtstore.ErrReadOnly, &p)
+	return fmt.Errorf("%w: %s; %s", crdtstore.ErrReadOnly, p.Message, p.Next)
 }
 
 var errJoining = failure(ErrJoining, "this peer is still joining its store; `peer status` says what it waits for")

@@ -61,9 +61,9 @@ func TestStartingBeforeTheBootstrapPeer(t *testing.T) {
 		wantError(t, b.write("k"), ErrJoining, "still joining")
 		wantError(t, b.Sync(t.Context(), nil), ErrNoNeighbour, "still joining")
 
-		// The ticket outlives a restart.
+		// The ticket and the address outlive a restart.
 		b.stop()
-		b.start(Config{Bootstrap: join.Bootstrap})
+		b.start(Config{})
 		time.Sleep(10 * time.Minute)
 		if !b.Status().Joining || b.Founded() {
 			t.Fatal("it gave up")

@@ -129,6 +129,9 @@ func (n *Node) openStore() (err error) {
 }
 
 func (n *Node) openMesh(remembered addresses) error {
+	if n.cfg.ticket != nil && n.dir.Secret() == nil {
+		remembered.Peers = nil // They were for an earlier attempt to join, perhaps another store.
+	}
 	n.mesh = mesh.New(mesh.Config{
 		Host: n.host, SharedHost: n.cfg.Host != nil,
 		Key: n.dir.key, Members: n.dir, Replica: n.store.Head().Replica,

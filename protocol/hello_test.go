@@ -14,7 +14,7 @@ import (
 )
 
 // bothSides runs both sides of a membership conversation, and returns the bytes that the second sent.
-func bothSides(first, second func(*Conn) error) (firstErr, secondErr error, answered int64) {
+func bothSides(first, second func(*Conn) error) (answered int64, firstErr, secondErr error) {
 	a, b := prototest.Pipe(prototest.Link{})
 	done := make(chan error)
 	go func() {
@@ -23,7 +23,8 @@ func bothSides(first, second func(*Conn) error) (firstErr, secondErr error, answ
 	}()
 	c := NewConn(a, nil)
 	firstErr = c.Run(context.Background(), func() error { return first(c) })
-	return firstErr, <-done, b.Written()
+	secondErr = <-done
+	return b.Written(), firstErr, secondErr
 }
 
 func friendlyGreeter() Greeter {
@@ -60,7 +61,7 @@ func TestAHelloRefusesAMismatchByName(t *testing.T) {
 			}
 			return &Dismissal{&Refusal{Code: CodeRevoked}, [][]byte{[]byte("why")}}
 		}
-		err, theirErr, answered := bothSides(dialler, func(c *Conn) error {
+		answered, err, theirErr := bothSides(dialler, func(c *Conn) error {
 			return g.Answer(c, func(Hello) (int, *Refusal) { linked = true; return 1, nil }, nil)
 		})
 		if code == "" {
@@ -99,7 +100,7 @@ func TestAJoinerChecksItsWelcome(t *testing.T) {
 	self := member.KeyOf(memberKey(1))
 	admitted := must(roster.Redeem(memberKey(0), self, ticket.Claim(self), time.Now()))
 	join := func(r *member.Roster, secret []byte) error {
-		err, _, _ := bothSides(
+		_, err, _ := bothSides(
 			func(c *Conn) error { _, _, err := Join(c, ticket, self); return err },
 			func(c *Conn) error {
 				return ServeJoin(c, ticket.Store, func(member.Claim) (*member.Roster, []byte, error) { return r, secret, nil })
@@ -133,7 +134,7 @@ func TestRostersMeet(t *testing.T) {
 	right = must(right.Redeem(memberKey(0), joiner, ticket.Claim(joiner), time.Now()))
 	run := func(a, b *member.Roster, start func(*Conn, Rosters) error) (*member.Roster, *member.Roster, error) {
 		x, y := &heldRoster{a}, &heldRoster{b}
-		_, err, _ := bothSides(func(c *Conn) error { return start(c, x) }, func(c *Conn) error { return ServeRoster(c, y) })
+		_, _, err := bothSides(func(c *Conn) error { return start(c, x) }, func(c *Conn) error { return ServeRoster(c, y) })
 		return x.r, y.r, err
 	}
 	offer := func(records ...[]byte) func(*Conn, Rosters) error {

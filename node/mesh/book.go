@@ -95,9 +95,14 @@ func (m *Mesh) isLead(c *contact) bool {
 	return !admitted && len(c.Given) == 0
 }
 
+// worthKeeping includes the bootstrap peers of one that knows no members yet.
+func (m *Mesh) worthKeeping(e Entry) bool {
+	return m.isMember(e.Peer) || len(e.Given) > 0 && m.cfg.Members.Roster().Len() == 0
+}
+
 func (m *Mesh) remember(entries []Entry, bootstrap []peer.AddrInfo) {
 	for _, e := range entries {
-		if e.Peer != m.self && m.isMember(e.Peer) {
+		if e.Peer != m.self && m.worthKeeping(e) {
 			m.contact(e.Peer).Entry = Entry{e.Peer, usable(e.Given), usable(e.Told), usable(e.Heard), e.LastSeen}
 		}
 	}
@@ -114,7 +119,7 @@ func (m *Mesh) Remembered() (entries []Entry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, c := range m.contacts {
-		if m.isMember(c.Peer) {
+		if m.worthKeeping(c.Entry) {
 			entries = append(entries, m.entry(c))
 		}
 	}
