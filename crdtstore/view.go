@@ -105,5 +105,9 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	return &Snapshot{Head: v.Head, Graph: v.graph(), store: s, version: v}, nil
 }
 
+// Notice takes an error that may have come from a Snapshot's Graph, and returns
+// it. If it shows damage, the store stops serving and says so in Stats.
+func (s *Store) Notice(err error) error { return s.noticed(err) }
+
 // Close ends the snapshot.
 func (sn *Snapshot) Close() { sn.close.Do(sn.version.table.Release) }

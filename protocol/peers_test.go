@@ -22,6 +22,7 @@ type testPeer struct {
 	*Syncer
 	tb     testing.TB
 	name   string
+	dir    string
 	random *rand.ChaCha8 // Seeded by the name.
 }
 
@@ -40,7 +41,7 @@ func newTestPeer(tb testing.TB, name string, options ...func(*crdtstore.Options)
 	noError(tb, err)
 	s, err := NewSyncer(SyncConfig{Store: store, Key: testKey, LowMemory: o.LowMemory})
 	noError(tb, err)
-	p := &testPeer{s, tb, name, rand.NewChaCha8(sha256.Sum256([]byte(name)))}
+	p := &testPeer{s, tb, name, dir, rand.NewChaCha8(sha256.Sum256([]byte(name)))}
 	tb.Cleanup(p.close)
 	return p
 }

@@ -94,7 +94,7 @@ func (s *Syncer) ServeRIBLT(ctx context.Context, c *Conn, peer Remote, take bool
 
 func (x *ribltExchange) run(ctx context.Context, talk func() error) error {
 	if err := x.conn.runBulk(ctx, talk); err != nil {
-		return err
+		return x.store.Notice(err)
 	}
 	return x.lacking
 }

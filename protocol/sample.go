@@ -190,7 +190,7 @@ func (s *Syncer) ServeSample(ctx context.Context, c *Conn, peer Remote) (Result,
 		}
 		return c.failure()
 	})
-	return result, err
+	return result, s.store.Notice(err)
 }
 
 // readSampleRequests listens also while a reply is being sent, to hear that the

@@ -130,5 +130,5 @@ func (s *Syncer) Sync(ctx context.Context, open Opener, peer Remote, how Method)
 		}
 	}
 	err := s.pullSampled(ctx, open, peer, &result)
-	return result, err
+	return result, s.store.Notice(err)
 }

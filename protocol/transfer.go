@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/plaitdb/plait/crdtstore"
@@ -56,8 +57,44 @@ type stateWants struct {
 	Symbols []byte `cbor:"2,keyasint,omitempty"`
 }
 
+// rowFrame holds a piece of whole rows, or part of one: concurrent writes can
+// make a row larger than any command, and so than a frame.
 type rowFrame struct {
 	Rows []byte `cbor:"1,keyasint,omitempty"` // Empty in the last frame.
+	More bool   `cbor:"2,keyasint,omitempty"` // The piece goes on in the next.
+}
+
+func sendPiece(c *Conn, piece []byte) error {
+	for more := true; more; {
+		n := min(len(piece), limit.CommandBytes)
+		more = n < len(piece)
+		if err := c.Send(rowFrame{piece[:n], more}); err != nil {
+			return err
+		}
+		piece = piece[n:]
+	}
+	return nil
+}
+
+// receivePiece returns an empty piece after the last.
+func receivePiece(c *Conn) (piece []byte, err error) {
+	for {
+		var frame rowFrame
+		if err := c.Receive(&frame, limit.FrameBytes); err != nil {
+			return nil, unexpectedEOF(err)
+		}
+		if frame.More && len(frame.Rows) != limit.CommandBytes {
+			return nil, misbehaved("rows that go on after a frame that is not full")
+		}
+		if piece == nil {
+			piece = frame.Rows
+		} else if piece = append(piece, frame.Rows...); len(piece) > limit.TransferRowBytes {
+			return nil, fmt.Errorf("protocol: a row takes more than the %d bytes that a state transfer allows", limit.TransferRowBytes)
+		}
+		if !frame.More {
+			return piece, nil
+		}
+	}
 }
 
 // stateHeaderBytes bounds a stateRequest or a stateOffer.

@@ -137,14 +137,14 @@ func (p *statePull) receiveRows() error {
 		return nil
 	}
 	for {
-		var frame rowFrame
-		if err := p.conn.Receive(&frame, limit.FrameBytes); err != nil {
-			return unexpectedEOF(err)
+		piece, err := receivePiece(p.conn)
+		if err != nil {
+			return err
 		}
-		if len(frame.Rows) == 0 {
+		if len(piece) == 0 {
 			break
 		}
-		if err := p.transfer.AddRows(frame.Rows, seen); err != nil {
+		if err := p.transfer.AddRows(piece, seen); err != nil {
 			return err
 		}
 		p.progress(p.arrived)

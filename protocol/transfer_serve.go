@@ -12,7 +12,7 @@ import (
 
 // ServeState answers a peer's PullState.
 func (s *Syncer) ServeState(ctx context.Context, c *Conn) error {
-	return c.runBulk(ctx, func() error {
+	err := c.runBulk(ctx, func() error {
 		var request stateRequest
 		var theirTips []dag.Address
 		if err := c.Receive(&request, stateHeaderBytes); err != nil {
@@ -53,6 +53,7 @@ func (s *Syncer) ServeState(ctx context.Context, c *Conn) error {
 		listening.Wait()
 		return c.failure()
 	})
+	return s.store.Notice(err)
 }
 
 func everyRow(crdtstore.RowHash) bool { return true }
@@ -87,11 +88,11 @@ func (s *Syncer) learnWants(c *Conn, snap *crdtstore.Snapshot) (func(crdtstore.R
 
 func sendState(c *Conn, snap *crdtstore.Snapshot, wanted func(crdtstore.RowHash) bool, plan *dag.Plan) error {
 	if wanted != nil {
-		if err := snap.EncodeRows(wanted, func(piece []byte) error { return c.Send(rowFrame{piece}) }); err != nil {
+		if err := snap.EncodeRows(wanted, func(piece []byte) error { return sendPiece(c, piece) }); err != nil {
 			return err
 		}
 	}
-	if err := c.Send(rowFrame{}); err != nil {
+	if err := sendPiece(c, nil); err != nil {
 		return err
 	}
 	if _, err := sendCommands(c, plan.Next); err != nil {

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -122,7 +123,7 @@ func TestABadStateTransferChangesNothing(t *testing.T) {
 			return Result{}, c.Run(ctx, func() error {
 				err := errors.Join(
 					c.Send(stateOffer{Digest: snap.Digest[:], Rows: snap.Rows, Send: s.send}),
-					sendAddresses(c, s.tips, s.tips, s.tips), c.Send(rowFrame{s.rows}), c.Send(rowFrame{}))
+					sendAddresses(c, s.tips, s.tips, s.tips), c.Send(rowFrame{Rows: s.rows}), c.Send(rowFrame{}))
 				if s.commands != nil {
 					err = errors.Join(err, c.Send(commandFrame{Commands: dag.AppendBatch(nil, s.commands)}))
 				}
@@ -150,4 +151,19 @@ func TestABadStateTransferChangesNothing(t *testing.T) {
 			t.Errorf("%s: got %v, leaving %d rows and %d tips", name, err, head.Rows, head.Frontier.NumTips())
 		}
 	}
+}
+
+func TestStateTransferOfARowLargerThanAFrame(t *testing.T) {
+	a, b := newTestPeer(t, "a", withHistory(1)), newTestPeer(t, "b")
+	// Concurrent writes to one multi-value register all stay in its one row.
+	for i := range byte(3) {
+		writer := newTestPeer(t, "writer")
+		noError(t, writer.store.Update(t.Context(), func(tx *crdtstore.Tx) error {
+			return tx.MVRegister("k").Set(bytes.Repeat([]byte{i}, limit.ValueBytes))
+		}))
+		a.take(writer.commands(0))
+	}
+	noError(t, a.store.Prune(t.Context()))
+	link(b, a).mustPullState()
+	wantConverged(t, a, b)
 }

@@ -17,6 +17,10 @@ const (
 	// memory. Past it, every row is sent.
 	TransferCells = 1 << 18
 
+	// TransferRowBytes bounds one row in a state transfer. It holds 255 concurrent
+	// writes of the largest value to a multi-value register.
+	TransferRowBytes = 512 << 20
+
 	// Replicas bounds the tips in a state transfer, and so the runs, in all of a
 	// store's life, in which a peer wrote. A guess.
 	Replicas = 1 << 20
