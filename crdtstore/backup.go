@@ -2,6 +2,7 @@ package crdtstore
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,7 @@ type File struct {
 // Backup writes the snapshot, and the files, to w.
 func (sn *Snapshot) Backup(w io.Writer, files []File) error {
 	// A scan would pass silently over a broken block.
-	if err := sn.store.db.CheckFiles(); err != nil {
+	if err := sn.store.scrub(context.Background(), sn.version); err != nil {
 		return sn.store.noticed(err)
 	}
 	if _, err := fmt.Fprintf(w, backupLine, BackupFormat, DiskFormat); err != nil {

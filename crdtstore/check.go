@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
+	"github.com/plaitdb/plait/dag"
 )
 
 // Report is the result of checking a store.
@@ -58,6 +59,19 @@ func (s *Store) Check(ctx context.Context, progress Progress) (Report, error) {
 		}
 	}
 	return report, ctx.Err()
+}
+
+// scrub is the part of Check that is cheap enough to run unasked. The files'
+// checksums are not enough: they leave out large values, and compaction turns a
+// broken block into a sound file that lacks its entries.
+func (s *Store) scrub(ctx context.Context, v *version) error {
+	if err := s.db.CheckFiles(); err != nil {
+		return err
+	}
+	if err := v.graph().Log(0, func(dag.Entry) bool { return ctx.Err() == nil }); err != nil {
+		return err
+	}
+	return v.scanRows(func(crdt.Row, RowHash) error { return ctx.Err() })
 }
 
 // CheckDir is Check for a store that is not open, or is too damaged to open.

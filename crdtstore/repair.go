@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 	"github.com/plaitdb/plait/dag"
@@ -85,12 +86,17 @@ func (s *Store) salvage(ctx context.Context, g *group, damaged table.Reader, sav
 		return errors.Join(g.joinRows(pairs), ctx.Err())
 	}}
 	var err error
+	var reach uint64 // The least max cut that could have made the rows.
 	// A scan that fails has still given all that it can.
 	_ = crdt.ScanRows(damaged, func(row crdt.Row) bool {
-		if crdt.CheckRow(row, limit.MaxCut) == nil {
-			saved.Rows++
-			err = rows.add(row.Key, row.Value)
+		if crdt.CheckRow(row, reach) != nil {
+			if crdt.CheckRow(row, limit.MaxCut) != nil {
+				return true
+			}
+			reach = leastMaxCut(row)
 		}
+		saved.Rows++
+		err = rows.add(row.Key, row.Value)
 		return err == nil
 	})
 	if err != nil {
@@ -115,5 +121,25 @@ func (s *Store) salvage(ctx context.Context, g *group, damaged table.Reader, sav
 	if err != nil {
 		return err
 	}
+	// Rows can outlive every trace of their commands. New dots must still exceed
+	// theirs, or no peer would take this one's writes or state, so an entry in
+	// the base stands for those commands. A reader just fetches them again.
+	reaches := func(a dag.Address) bool { return a.MaxCut >= reach }
+	if reach > 0 && s.opts.MayWrite(s.self) && !slices.ContainsFunc(slices.Concat(heads, tips), reaches) {
+		lost := dag.Address{MaxCut: reach, Replica: dag.NewSigner(s.opts.Store, s.opts.Key).Replica(), ID: g.meta.totals.Digest}
+		heads, tips = append(slices.Clip(heads), lost), append(tips, lost)
+	}
 	return g.graph.Merge(heads, tips)
+}
+
+// leastMaxCut returns the lowest max cut at which a valid row could have been made.
+func leastMaxCut(row crdt.Row) (least uint64) {
+	for most := uint64(limit.MaxCut); least < most; {
+		if middle := (least + most) / 2; crdt.CheckRow(row, middle) == nil {
+			most = middle
+		} else {
+			least = middle + 1
+		}
+	}
+	return least
 }

@@ -5,11 +5,16 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/plaitdb/plait/internal/table"
 )
 
 // damage changes the only table file in dir.
@@ -117,4 +122,79 @@ func TestCheckRecomputesTheDigest(t *testing.T) {
 	if len(report.Problems) != 1 || !strings.Contains(report.Problems[0], "digest") {
 		t.Errorf("problems %q", report.Problems)
 	}
+}
+
+// Badger reads past a broken block to whatever an older file says, so a repair
+// may find new rows beside an old graph.
+func TestARepairedGraphCoversTheRows(t *testing.T) {
+	for name, stale := range map[string]string{"heads": "F", "heads and tips": "FR", "whole graph": "FILR"} {
+		t.Run(name, func(t *testing.T) {
+			original, damaged := inMemory(t), new(table.Overlay)
+			copyEntries := func(keep func(key []byte) bool) {
+				ok(t, original.current.Load().table.Scan(nil, nil, func(key, value []byte) bool {
+					if keep(key) {
+						damaged.Set(key, bytes.Clone(value))
+					}
+					return true
+				}))
+			}
+			isStale := func(key []byte) bool { return strings.Contains(stale, string(key[:1])) }
+			original.write(put("k", "v"))
+			copyEntries(isStale)
+			for range 5 {
+				original.write(include("set", "x"))
+				original.write(func(tx *Tx) error { return tx.Text("text").Append("a") })
+			}
+			copyEntries(func(key []byte) bool { return !isStale(key) })
+
+			s, newcomer := inMemory(t), inMemory(t)
+			ok(t, s.alone(t.Context(), func(g *group) error { return s.salvage(t.Context(), g, damaged, new(Repaired)) }))
+			newcomer.adoptStateOf(s)
+			s.write(del("set"))
+			s.write(func(tx *Tx) error { return tx.Text("text").Append("b") })
+			newcomer.pull(s)
+			original.adoptStateOf(s)
+			s.adoptStateOf(original)
+			newcomer.adoptStateOf(s)
+			agree(t, values{"k": `"v"`, "text": `"aaaaab"`}, s, newcomer, original)
+		})
+	}
+}
+
+// Compacting a broken block drops it, and leaves files with good checksums.
+func TestEntriesThatVanishedAreNoticedUnasked(t *testing.T) {
+	for name, prefix := range map[string]string{"row": "k", "command": "L"} {
+		lose := func(t *testing.T) copyOf {
+			s := onDisk(t, t.TempDir())
+			s.write(put("k", "v"))
+			var lost []byte
+			ok(t, s.db.Latest().Scan([]byte(prefix), nil, func(key, _ []byte) bool { lost = bytes.Clone(key); return false }))
+			ok(t, s.alone(t.Context(), func(g *group) error { g.batch.Delete(lost); return nil }))
+			return s
+		}
+		t.Run(name+" in the background", func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := lose(t)
+				time.Sleep(2 * tidyInterval)
+				fails(t, s.Stats().Problem, ErrDamaged)
+			})
+		})
+		t.Run(name+" by a backup", func(t *testing.T) {
+			sn, err := lose(t).Snapshot()
+			ok(t, err)
+			defer sn.Close()
+			fails(t, sn.Backup(io.Discard, nil), ErrDamaged)
+		})
+	}
+}
+
+func TestReclaimingSpaceLeavesDamagedFilesAlone(t *testing.T) {
+	dir, _, want := filled(t)
+	damage(t, dir, func(file []byte) { copy(file[len(file)/4:], bytes.Repeat([]byte{0xff}, 64)) })
+	s, err := open(dir, Options{LowMemory: true})
+	ok(t, err)
+	fails(t, errors.Join(s.reclaim(t.Context()), s.Close()), ErrDamaged)
+	_, err = Repair(t.Context(), dir, Options{LowMemory: true})
+	ok(t, err)
+	onDisk(t, dir).holds(want)
 }

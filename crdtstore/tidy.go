@@ -9,7 +9,7 @@ import (
 
 const (
 	tidyInterval = 2 * time.Second
-	// scrubInterval is how often the table files' checksums are read, after
+	// scrubInterval is how often the store is read through for damage, after
 	// once at the start.
 	scrubInterval = 24 * time.Hour
 	sweepInterval = time.Hour
@@ -32,7 +32,9 @@ func (s *Store) tidyLoop() {
 		}
 		if time.Since(scrubbed) >= scrubInterval {
 			scrubbed = time.Now()
-			s.report("checking the files", s.db.CheckFiles())
+			v := s.retainAnyway()
+			s.report("checking the store", s.scrub(s.ctx, v))
+			v.table.Release()
 			continue
 		}
 		if time.Since(swept) >= sweepInterval {
@@ -69,6 +71,10 @@ func sameCounts(a, b crdt.Totals) bool { return a.Keys == b.Keys && a.MarkBytes 
 
 // reclaim compacts Badger, which by itself does so only under more writes.
 func (s *Store) reclaim(ctx context.Context) error {
+	// Compaction silently drops a broken block, and the rest of its file.
+	if err := s.db.CheckFiles(); err != nil {
+		return err
+	}
 	if err := s.enter(ctx); err != nil {
 		return err
 	}
