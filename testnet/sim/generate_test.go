@@ -67,7 +67,7 @@ func generate(seed uint64) []step {
 
 	moves := []func(){g.write, g.write, g.write, g.write, g.race, g.race, g.wait, g.wait, g.wait, g.inspect, g.inspect, g.revive}
 	moves = append(moves, some(g, 6,
-		g.cut, g.cut, g.cut, g.weather, g.restart, g.crash, g.restore, g.skew, g.membership, g.flood)...)
+		g.cut, g.cut, g.cut, g.weather, g.restart, g.crash, g.restore, g.skew, g.membership, g.flood, g.ballast)...)
 	for range scheduleMoves {
 		pick(g, moves...)()
 	}
@@ -167,6 +167,9 @@ func (g *generator) join() {
 func (g *generator) membership() {
 	if g.start(0); g.oneIn(4) {
 		g.add(revoke(1 + g.IntN(len(g.up)-1)))
+	} else if len(g.up) < maxPeers && g.oneIn(4) {
+		g.add(clone(1+g.IntN(len(g.up)-1), len(g.up), g.settings()))
+		g.up = append(g.up, true)
 	} else if len(g.up) < maxPeers {
 		g.join()
 	}
@@ -206,6 +209,11 @@ func (g *generator) write() {
 }
 
 func (g *generator) flood() { g.add(write(g.anyWriter(), g.txns(3+g.IntN(10))...)) }
+
+// ballast writes a value that takes many packets, and so a while, to pass on.
+func (g *generator) ballast() {
+	g.add(write(g.anyWriter(), fmt.Sprintf("register set ballast %s*%d", pick(g, "red", "teal"), pick(g, 500, 2000, 10_000))))
+}
 
 // race has peers write to one place at the same instant, so that their stamps tie.
 func (g *generator) race() {

@@ -206,7 +206,7 @@ func (c contents) difference(want contents) string {
 		for at := range side {
 			got, has := c[at]
 			if wanted, should := want[at]; got != wanted || has != should {
-				lines = append(lines, fmt.Sprintf("%s %s is `%s`, and the model has `%s`", at.place, cmp.Or(at.typ, "types"), got, wanted))
+				lines = append(lines, fmt.Sprintf("%s %s is `%.300s`, and the model has `%.300s`", at.place, cmp.Or(at.typ, "types"), got, wanted))
 			}
 		}
 	}

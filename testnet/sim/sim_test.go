@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"runtime/pprof"
 	"strconv"
 	"strings"
@@ -59,6 +60,7 @@ func TestSchedules(t *testing.T) {
 		t.Fatalf("want -seeds FIRST-LAST and -jobs of at least 1, got %q and %d (%v)", *seeds, *jobs, err)
 	}
 	t.Setenv("GODEBUG", "tracebacklabels=1")
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // Each start of Badger allocates megabytes.
 	sum := totals{seen: coverage{}}
 	var running errgroup.Group
 	running.SetLimit(*jobs)

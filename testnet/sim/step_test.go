@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing/synctest"
@@ -29,7 +30,8 @@ func on(who int, text string, run func(*peer)) step {
 var typeInfos = crdt.Types()
 
 // parseOp reads an operation as the command line has it, with a path after
-// slashes: "set add doc/tags red", "delete doc" or "set delete doc/tags".
+// slashes: "set add doc/tags red", "delete doc" or "set delete doc/tags". The
+// value "red*100" is that word so many times.
 func parseOp(text string) crdt.Op {
 	words := strings.Fields(text)
 	if words[0] == crdt.OpDelete {
@@ -41,6 +43,9 @@ func parseOp(text string) crdt.Op {
 		for _, info := range t.Ops {
 			if t.Type == op.Type && info.Name == op.Op {
 				for i, value := range words[3:] {
+					if word, times, long := strings.Cut(value, "*"); long {
+						value = strings.Repeat(word, must(strconv.Atoi(times)))
+					}
 					op.Args[info.Args[i].Name] = value
 				}
 			}
@@ -126,7 +131,7 @@ func crash(who int, txns ...string) step {
 	return on(who, "crash "+strings.Join(txns, " | "), func(p *peer) {
 		p.together(txns, p.kill)
 		p.stop()
-		synctest.Wait()
+		time.Sleep(5 * time.Millisecond) // Its last packets must leave its link, and be dropped.
 		p.w.locked(func() { delete(p.w.links.dead, p.index) })
 		p.w.count("crashes", 1)
 	})
@@ -180,7 +185,9 @@ func revoke(who int) step {
 		}
 		_, err := founder.run.Revoke(target.id())
 		w.require(err)
-		target.revoked = true
+		for _, p := range w.peers {
+			p.revoked = p.revoked || p.key == target.key
+		}
 		w.count("revocations", 1)
 	})
 }
@@ -200,6 +207,17 @@ func backUp(who int) step {
 // a snapshot of the file system if it is up.
 func copyDir(who int) step {
 	return on(who, "copy the directory", func(p *peer) { p.saved = &saved{dir: p.w.copyOf(p.dir), held: p.held} })
+}
+
+// clone starts a second peer on a copy of the directory of the first, and so with its identity.
+func clone(who, twin int, s settings) step {
+	return on(who, fmt.Sprintf("clone as %s, %v", name(twin), s), func(p *peer) {
+		t := p.w.newPeer(p.role)
+		t.key, t.ticket, t.revoked, t.doubtful = p.key, p.ticket, p.revoked, p.doubtful
+		t.dir, t.held = p.w.copyOf(p.dir), p.held
+		t.start(s)
+		p.w.count("clones", 1)
+	})
 }
 
 // restore takes a peer that is down back to its latest backup or copy.

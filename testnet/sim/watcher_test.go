@@ -111,7 +111,7 @@ func (c *watcher) check(p *peer, v *crdtstore.View) error {
 	}
 	for _, key := range slices.Concat(slices.Collect(maps.Keys(want)), slices.Collect(maps.Keys(c.cache))) {
 		if c.cache[key] != want[key] {
-			return fmt.Errorf("wrong watch: the events leave %s as `%s`, and it reads as `%s`", key, c.cache[key], want[key])
+			return fmt.Errorf("wrong watch: the events leave %s as `%.300s`, and it reads as `%.300s`", key, c.cache[key], want[key])
 		}
 	}
 	return nil
