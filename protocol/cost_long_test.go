@@ -21,8 +21,9 @@ func TestNewcomerTakesUnder25MB(t *testing.T) {
 		l := link(client, server)
 		l.mustSync(how)
 		wantConverged(t, client, server)
+		t.Logf("%d bytes", l.bytes())
 		if l.bytes() >= 25e6 {
-			t.Errorf("%d bytes", l.bytes())
+			t.Error("that is 25 MB or more")
 		}
 	})
 }
