@@ -183,12 +183,17 @@ func testLargeGroup(t *testing.T, n int) {
 		slices.Sort(degrees[1:])
 		t.Logf("merged in %v; links: bootstrap peer %d, others %d to %d, median %d", merged, degrees[0], degrees[1], degrees[n-1], degrees[n/2])
 
+		within(t, 5*time.Minute, "everyone knows where everyone is", every(all, func(p *testPeer) bool {
+			known := p.mesh.Peers()
+			return !slices.ContainsFunc(all, func(o *testPeer) bool { return o != p && known[o.ID()].Addr == nil })
+		}))
+
 		// All but two leave, the bootstrap peer among them.
 		for _, p := range all[:n-2] {
 			p.stop()
 		}
 		last := all[n-2:]
-		spread(t, time.Minute, last, last)
+		spread(t, healTime+time.Duration(n)*time.Second, last, last)
 
 		// Dialling all those that are gone does not hold up the one that returns.
 		s.isolate(last[0])

@@ -54,6 +54,7 @@ type contact struct {
 
 	dial     retry
 	lookup   retry
+	surveyed time.Time
 	problem  *Problem      // Why the last dial failed. Nil once a link is made.
 	greeting chan struct{} // Set while a hello of ours is under way, and closed after it.
 

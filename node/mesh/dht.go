@@ -3,9 +3,11 @@ package mesh
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	dht "github.com/libp2p/go-libp2p-kad-dht"
+	pb "github.com/libp2p/go-libp2p-kad-dht/pb"
 	"github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -28,6 +30,7 @@ const (
 	maxLookups    = 4
 	lookupTime    = 10 * time.Second
 	slowestLookup = time.Minute
+	surveyEvery   = time.Second
 )
 
 var errNotDialled = errors.New("not a member, or known to be down")
@@ -69,11 +72,54 @@ func (m *Mesh) introduce() {
 	}
 }
 
-func (m *Mesh) query(ask func(context.Context)) {
-	var linked []peer.ID
-	for _, l := range m.links {
-		linked = append(linked, l.contact.Peer)
+// survey asks one neighbour about one member that has no address yet. It costs
+// no connection, and in time lets any two members find each other with all the
+// rest gone.
+func (m *Mesh) survey(now time.Time) {
+	if m.rings.small || len(m.links) == 0 || now.Sub(m.surveyed) < surveyEvery {
+		return
 	}
+	m.surveyed = now
+	var about *contact
+	for _, id := range m.rings.after[0] {
+		if c := m.contact(id); len(c.Told)+len(c.Heard) == 0 && (about == nil || c.surveyed.Before(about.surveyed)) {
+			about = c
+		}
+	}
+	if about == nil || now.Sub(about.surveyed) < slowestLookup/2 {
+		return
+	}
+	about.surveyed = now
+	linked := m.linked()
+	m.spawn(func() {
+		ctx, cancel := m.within(m.ctx, lookupTime)
+		defer cancel()
+		ask, err := pb.NewProtocolMessenger(m.dht.MessageSender())
+		if err != nil {
+			return
+		}
+		answers, _ := ask.GetClosestPeers(ctx, linked[rand.IntN(len(linked))], about.Peer)
+		for _, info := range answers {
+			m.hearOfMember(info.ID, info.Addrs)
+		}
+	})
+}
+
+func (m *Mesh) hearOfMember(id peer.ID, addrs []ma.Multiaddr) {
+	if m.isMember(id) {
+		m.Hear(id, addrs)
+	}
+}
+
+func (m *Mesh) linked() (ids []peer.ID) {
+	for _, l := range m.links {
+		ids = append(ids, l.contact.Peer)
+	}
+	return ids
+}
+
+func (m *Mesh) query(ask func(context.Context)) {
+	linked := m.linked()
 	m.lookups++
 	m.spawn(func() {
 		// The table drops a peer at its first failure, and turned away those that
@@ -164,9 +210,7 @@ type dhtPeerstore struct {
 }
 
 func (p dhtPeerstore) AddAddrs(id peer.ID, addrs []ma.Multiaddr, _ time.Duration) {
-	if p.m.isMember(id) {
-		p.m.Hear(id, addrs)
-	}
+	p.m.hearOfMember(id, addrs)
 }
 
 func (p dhtPeerstore) Addrs(id peer.ID) []ma.Multiaddr {

@@ -92,6 +92,7 @@ type Mesh struct {
 	roster   *member.Roster             // The last one acted on.
 	rings    rings
 	dials    int
+	surveyed time.Time
 	lookups  int
 	known    bool // The DHT has been told where this peer is.
 	unsaved  bool // Remembered would give other addresses than last time.

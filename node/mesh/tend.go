@@ -164,6 +164,7 @@ func (m *Mesh) pursue(wants map[peer.ID]want, now time.Time) {
 		m.seeking = m.seeking || c.dial.running || !placed && c.lookup.running
 	}
 	m.introduce()
+	m.survey(now)
 }
 
 func (m *Mesh) startDial(c *contact, quick bool, now time.Time) {
