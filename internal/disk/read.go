@@ -48,14 +48,6 @@ type view struct {
 	salvaging bool
 }
 
-// Salvage reads the latest state with scans that pass over damaged entries.
-// Only the writer may call it, and not beside Close.
-func (db *DB) Salvage() table.Reader {
-	v := db.files.viewAt(db.Latest().version)
-	v.salvaging = true
-	return v
-}
-
 // cachedView is a view that goes through the cache.
 type cachedView struct {
 	view
@@ -75,7 +67,7 @@ func (v *cachedView) Get(key []byte) ([]byte, error) {
 }
 
 func (f *files) view() (table.Reader, uint64) {
-	return &cachedView{f.viewAt(f.version), f.cache, f.version}, f.version
+	return resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.version}}, f.version
 }
 
 func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }
@@ -113,14 +105,18 @@ func (v view) Scan(prefix, from []byte, visit func(key, value []byte) bool) (err
 			err = fmt.Errorf("%.200v: %w", p, ErrDamaged)
 		}
 	}()
-	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+	// Left to hide old versions itself, Badger would step through every one.
+	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: prefix, AllVersions: true})
 	defer it.Close()
 	if bytes.Compare(from, prefix) < 0 {
 		from = prefix
 	}
-	var value []byte
-	for it.Seek(from); it.Valid(); it.Next() {
+	var key, value []byte
+	for it.Seek(from); it.Valid(); passKey(it, key) {
 		item := it.Item()
+		if key = append(key[:0], item.Key()...); item.IsDeletedOrExpired() {
+			continue
+		}
 		// Copied out, because Badger holds a lock on the value log during unseal.
 		if err := unseal(item, func(b []byte) { value = append(value[:0], b...) }); err != nil {
 			if v.salvaging {
@@ -136,6 +132,18 @@ func (v view) Scan(prefix, from []byte, visit func(key, value []byte) bool) (err
 		}
 	}
 	return nil
+}
+
+// passKey moves an iterator of all versions from key to the next. A key that is
+// written often keeps thousands of versions until they are compacted.
+func passKey(it *badger.Iterator, key []byte) {
+	const stepsInASeek = 16
+	for range stepsInASeek {
+		if it.Next(); !it.Valid() || !bytes.Equal(it.Item().Key(), key) {
+			return
+		}
+	}
+	it.Seek(append(key, 0))
 }
 
 // CheckFiles verifies Badger's checksums on every table file.
