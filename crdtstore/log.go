@@ -33,8 +33,8 @@ func (s *Store) log(ctx context.Context, key string, yield func(LogEntry, error)
 	}
 	defer v.table.Release()
 	graph := v.graph()
-	for seq := v.Frontier.LastSeq(); seq >= v.Frontier.FirstSeq(); seq-- {
-		if err := ctx.Err(); err != nil {
+	for seq, err := range candidates(ctx, graph, key) {
+		if err != nil {
 			return err
 		}
 		cmd, entry, err := readChanges(graph, seq)
@@ -52,6 +52,38 @@ func (s *Store) log(ctx context.Context, key string, yield func(LogEntry, error)
 		}
 	}
 	return nil
+}
+
+// candidates yields, latest first, the log positions of the commands that may
+// have changed key, or of all if it is empty. The log scans only forwards, so
+// it searches in stretches, which start short because most callers stop early.
+func candidates(ctx context.Context, g *dag.Graph, key string) iter.Seq2[uint64, error] {
+	const longestStretch = 1024
+	return func(yield func(uint64, error) bool) {
+		for last, stretch := g.LastSeq(), uint64(1); last >= g.FirstSeq(); {
+			before := last - min(stretch, last+1-g.FirstSeq())
+			found, err := []uint64{last}, ctx.Err()
+			if key != "" && err == nil {
+				found, stretch = nil, min(2*stretch, longestStretch)
+				err = g.Log(before, func(e dag.Entry) bool {
+					if crdt.MayChange(e.Command.Payload, key) {
+						found = append(found, e.Seq)
+					}
+					return e.Seq < last
+				})
+			}
+			if err != nil {
+				yield(0, err)
+				return
+			}
+			for _, seq := range slices.Backward(found) {
+				if !yield(seq, nil) {
+					return
+				}
+			}
+			last = before
+		}
+	}
 }
 
 // loggedChanges is one log entry, decoded.

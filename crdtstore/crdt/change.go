@@ -138,6 +138,9 @@ func Changes(payload, note []byte) ([]Change, error) {
 	return changes, nil
 }
 
+// MayChange reports whether Changes could list key, without decoding the payload.
+func MayChange(payload []byte, key string) bool { return bytes.Contains(payload, appendText(nil, key)) }
+
 // guessNote stands in for a note's entry. A command that only removes counts as
 // a delete if it ends the value's presence, or the type needs none.
 func guessNote(key address, rows []deltaRow) byte {
