@@ -61,10 +61,11 @@ func (s *Store) Commit(ctx context.Context, o WriteOptions, write func(*Tx) erro
 // Delete removes a key, or a field of a map, of any size. One too large for a
 // command takes several, and readers may see it shrink.
 func (s *Store) Delete(ctx context.Context, o WriteOptions, key string, path ...string) (Receipt, error) {
+	deletion := &crdt.Deletion{Key: key, Path: path}
 	for {
 		var done bool
 		receipt, err := s.transact(ctx, o, func(tx *Tx) (_ bool, err error) {
-			done, err = tx.DeleteSome(key, path...)
+			done, err = tx.DeleteSome(deletion)
 			return done, err
 		})
 		if err != nil || done || receipt.Replayed {

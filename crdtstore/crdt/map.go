@@ -22,7 +22,15 @@ func mapKind() *kind {
 		empties:  true,
 		check:    func(_, _ []byte, _ source) error { return errors.New("a map has no rows of its own") },
 		clear: func(v *value) error {
-			return v.tx.children(v.rec, "", "", func(field *record) error { return clearField(v, field) })
+			return v.sweep(func(reached *string) error {
+				return v.tx.children(v.rec, "", *reached, func(field *record) error {
+					err := clearField(v, field)
+					if err == nil {
+						_, *reached = field.addr.split()
+					}
+					return err
+				})
+			})
 		},
 		read:   readMap,
 		assign: assignMap,

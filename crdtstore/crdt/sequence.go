@@ -179,13 +179,10 @@ func clearSequence[E rga.Element](v *value) error {
 	if err != nil {
 		return err
 	}
-	return v.each(nil, func(name, row []byte) error {
+	return v.eachRemoving(func(name, row []byte) error {
 		b, err := parseBlock[E](name, row)
 		if err != nil {
 			return v.sequenceError(err)
-		}
-		if err := v.pause(); err != nil {
-			return err
 		}
 		return putBlock(v, o, new(b.Removal()))
 	})

@@ -117,7 +117,8 @@ func TestLargeSequencesGoInSteps(t *testing.T) {
 		if assignInSteps(t, target, pages...); readSequence(t, target.Reader()) != want {
 			t.Errorf("%s: the split pages read wrongly", typ)
 		}
-		steps := inSteps(t, target, func(tx *crdt.Tx) (bool, error) { return tx.DeleteSome("k") })
+		deletion := &crdt.Deletion{Key: "k"}
+		steps := inSteps(t, target, func(tx *crdt.Tx) (bool, error) { return tx.DeleteSome(deletion) })
 		if readSequence(t, target.Reader()) != "(none)" || typ == crdt.TypeList && len(steps) < 2 {
 			t.Errorf("%s: not deleted after steps of %v bytes", typ, steps)
 		}

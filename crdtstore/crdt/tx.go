@@ -23,7 +23,8 @@ type Tx struct {
 	startNext   uint64
 
 	puts     int
-	stepping bool // A delete or assignment may stop when stepLimit is reached.
+	stepping bool      // A delete or assignment may stop when stepLimit is reached.
+	deletion *Deletion // During DeleteSome.
 	failed   error
 	done     bool
 }
@@ -182,10 +183,4 @@ func refuseDelete(v *value) error {
 		return failure(ErrDamaged, "%s counts a field that only grows, but has none", v.rec.addr)
 	}
 	return err
-}
-
-// DeleteSome does one step of a delete that may be too large for a transaction.
-// Until it is done, call it again in a new one.
-func (tx *Tx) DeleteSome(key string, path ...string) (done bool, err error) {
-	return tx.step(func() error { return tx.Delete(key, path...) })
 }

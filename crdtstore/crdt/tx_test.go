@@ -209,10 +209,10 @@ func TestALargeDeleteRunsInSteps(t *testing.T) {
 	b.do("set add k/x new")
 	wantError(t, a.stage(ops("delete k")), crdt.ErrTooLarge, "on its own")
 
-	steps := 0
+	steps, deletion := 0, &crdt.Deletion{Key: "k"}
 	for done := false; !done; steps++ {
 		a.update(func(tx *crdt.Tx) (err error) {
-			done, err = tx.DeleteSome("k")
+			done, err = tx.DeleteSome(deletion)
 			return err
 		})
 		wantEqual(t, "the key being gone", a.changes[0].Kind == crdt.ChangeDelete, done)

@@ -114,12 +114,15 @@ func (v *value) each(from []byte, visit func(name, row []byte) error) error {
 // eachRemoving is each for a visit that writes only the row that it is given,
 // so that the row is still current, and need not be read again.
 func (v *value) eachRemoving(visit func(name, row []byte) error) error {
-	return v.each(nil, func(name, row []byte) error {
-		if err := v.pause(); err != nil {
-			return err
-		}
-		v.remember(name, row)
-		return visit(name, row)
+	return v.sweep(func(reached *string) error {
+		return v.each([]byte(*reached), func(name, row []byte) error {
+			if err := v.pause(); err != nil {
+				*reached = string(name)
+				return err
+			}
+			v.remember(name, row)
+			return visit(name, row)
+		})
 	})
 }
 
