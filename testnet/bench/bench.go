@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/plaitdb/plait/testnet/bench/internal/fail"
 )
 
 type bench struct {
@@ -24,28 +26,11 @@ type bench struct {
 	singles string            // A peer's directory after many single puts.
 }
 
-// Any failure ends the whole benchmark, by a panic that lets deferred calls stop the servers.
-type failure struct{ error }
-
-func check(err error) {
-	if err != nil {
-		panic(failure{err})
-	}
-}
+var check = fail.On
 
 func must[T any](v T, err error) T {
 	check(err)
 	return v
-}
-
-func catch(err *error) {
-	switch p := recover().(type) {
-	case nil:
-	case failure:
-		*err = p.error
-	default:
-		panic(p)
-	}
 }
 
 func (b *bench) record(name string, value float64) {

@@ -14,6 +14,8 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+
+	"github.com/plaitdb/plait/testnet/bench/internal/fail"
 )
 
 // A suite takes one sample of each of its figures.
@@ -54,7 +56,7 @@ func run(runs int, wanted *regexp.Regexp) (err error) {
 		return err
 	}
 	defer os.RemoveAll(root)
-	defer catch(&err)
+	defer fail.Catch(&err)
 
 	b := &bench{ctx: ctx, root: root, samples: samples{}, built: map[string]string{}}
 	for _, s := range suites {
