@@ -1,6 +1,7 @@
 package crdtstore
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"github.com/plaitdb/plait/crdtstore/crdt"
 	"github.com/plaitdb/plait/dag"
 	"github.com/plaitdb/plait/internal/atomicfile"
+	"github.com/plaitdb/plait/internal/disk"
 	"github.com/plaitdb/plait/internal/limit"
 	"github.com/plaitdb/plait/internal/table"
 )
@@ -39,14 +41,23 @@ func Repair(ctx context.Context, dir string, o Options) (Repaired, error) {
 	dir, o = filepath.Clean(dir), o.withDefaults()
 	var damaged table.Reader = new(table.Overlay)
 	closeDamaged := func() error { return nil }
-	if db, err := openDisk(dir, o); err == nil {
+	db, err := openDisk(dir, o)
+	if isDamage(err) {
+		scratch := dir + ".remains"
+		if err := os.RemoveAll(scratch); err != nil {
+			return Repaired{}, err
+		}
+		defer func() { _ = os.RemoveAll(scratch) }() // It is only a copy.
+		db, err = disk.OpenRemains(dir, scratch, disk.Options{Logger: o.Logger, FreeBytes: o.FreeBytes})
+	}
+	if err == nil {
 		damaged, closeDamaged = db.Salvage(), db.Close
 	} else if !isDamage(err) {
 		return Repaired{}, err
 	}
 
 	var result Repaired
-	err := buildAside(dir+repairedSuffix, func(aside string) error {
+	err = buildAside(dir+repairedSuffix, func(aside string) error {
 		s, err := open(aside, o)
 		if err != nil {
 			return err
@@ -103,6 +114,14 @@ func (s *Store) salvage(ctx context.Context, g *group, damaged table.Reader, sav
 		return err
 	}
 	if err := rows.flush(); err != nil {
+		return err
+	}
+	_ = damaged.Scan(receiptPrefix, nil, func(key, receipt []byte) bool {
+		g.batch.Set(key, bytes.Clone(receipt))
+		err = g.spill()
+		return err == nil
+	})
+	if err != nil {
 		return err
 	}
 	heads, tips, err := dag.Salvage(damaged, func(cmd *dag.Command) error {

@@ -198,3 +198,49 @@ func TestReclaimingSpaceLeavesDamagedFilesAlone(t *testing.T) {
 	ok(t, err)
 	onDisk(t, dir).holds(want)
 }
+
+func TestRepairOfFilesThatDoNotOpenSavesTheRest(t *testing.T) {
+	for name, spoil := range map[string]func(dir string) error{
+		"table cut short":  func(dir string) error { return os.Truncate(filepath.Join(dir, "000001.sst"), 1000) },
+		"table emptied":    func(dir string) error { return os.Truncate(filepath.Join(dir, "000001.sst"), 0) },
+		"table missing":    func(dir string) error { return os.Remove(filepath.Join(dir, "000001.sst")) },
+		"manifest emptied": func(dir string) error { return os.Truncate(filepath.Join(dir, "MANIFEST"), 0) },
+		"manifest missing": func(dir string) error { return os.Remove(filepath.Join(dir, "MANIFEST")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, healthy := filepath.Join(t.TempDir(), "data"), inMemory(t)
+			s := onDisk(t, dir)
+			s.write(putMany(100, "synced"))
+			healthy.pull(s)
+			ok(t, s.Close())
+			s = onDisk(t, dir)
+			s.write(put("small", "unsynced"))
+			s.write(put("large", strings.Repeat("unsynced", 100_000)))
+			want, _ := s.read()
+			ok(t, s.Close())
+
+			ok(t, spoil(dir))
+			_, err := Open(dir, Options{LowMemory: true})
+			fails(t, err, ErrDamaged)
+			_, err = Repair(t.Context(), dir, Options{LowMemory: true})
+			ok(t, err)
+			s = onDisk(t, dir)
+			s.adoptStateOf(healthy)
+			healthy.adoptStateOf(s)
+			agree(t, want, s, healthy)
+		})
+	}
+}
+
+func TestRepairKeepsIdempotencyKeys(t *testing.T) {
+	dir, once := filepath.Join(t.TempDir(), "data"), WriteOptions{IdempotencyKey: "once"}
+	for range 2 {
+		s := onDisk(t, dir)
+		_, err := s.Commit(t.Context(), once, add("n", 1))
+		ok(t, err)
+		s.holds(values{"n": "1"})
+		ok(t, s.Close())
+		_, err = Repair(t.Context(), dir, Options{LowMemory: true})
+		ok(t, err)
+	}
+}

@@ -30,7 +30,7 @@ var FirstKey = []byte("0")
 
 // ValidKey reports whether key may be stored.
 func ValidKey(key []byte) bool {
-	const maxKeyBytes = 65000 // Badger's.
+	const maxKeyBytes = 65000 - len(largePrefix) // From Badger's.
 	return len(key) > 0 && len(key) <= maxKeyBytes && key[0] >= FirstKey[0]
 }
 
@@ -40,6 +40,8 @@ type Options struct {
 	Logger    *slog.Logger
 	// FreeBytes reports the space left. Nil asks the file system.
 	FreeBytes func() (uint64, error)
+
+	frozen bool // See profile.
 }
 
 // engine is a table with versions. Writes stay invisible until settled.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,11 +23,16 @@ type profile struct {
 	valueCacheBytes int64
 	// A compaction builds a dozen tables at once, each in a buffer of several times this.
 	tableBytes int64
+	// Writes leave this much disk free. Badger maps sparse files, so on a full disk
+	// a flush or a compaction would end the process with SIGBUS instead of failing.
+	reserveBytes uint64
+	// frozen turns off compaction, which would drop what a damaged file still holds.
+	frozen bool
 }
 
 var (
-	defaultProfile   = profile{memtableBytes: 16 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, tableBytes: 2 << 20}
-	lowMemoryProfile = profile{memtableBytes: 2560 << 10, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, tableBytes: 512 << 10}
+	defaultProfile   = profile{memtableBytes: 16 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, tableBytes: 2 << 20, reserveBytes: 192 << 20}
+	lowMemoryProfile = profile{memtableBytes: 2560 << 10, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, tableBytes: 512 << 10, reserveBytes: 48 << 20}
 )
 
 // files is the engine that keeps a table in Badger.
@@ -50,6 +56,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	if o.LowMemory {
 		p = lowMemoryProfile
 	}
+	p.frozen = o.frozen
 	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER")), cache: newCache(p.valueCacheBytes)}
 	f.space.init(dir, p, o.FreeBytes)
 	if locked, err := f.lock.TryLock(); err != nil {
@@ -69,7 +76,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if foreign && p != defaultProfile {
+	if foreign && o.LowMemory {
 		// Replaying a log into a smaller memtable than wrote it ends the process.
 		db, err := openBadger(dir, defaultProfile, o.Logger)
 		if err != nil {
@@ -122,11 +129,17 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.MemTableSize = p.memtableBytes
 	o.BlockCacheSize = p.blockCacheBytes
 	o.BaseTableSize = p.tableBytes
+	o.TableSizeMultiplier = 1
 	o.NumMemtables = 2
 	o.NumCompactors = 2
-	o.ValueThreshold = 256 << 10
+	o.ValueThreshold = valueLogBytes
 	o.ValueLogFileSize = 32 << 20
-	db, err = badger.OpenManaged(o)
+	if p.frozen {
+		o.NumCompactors, o.NumLevelZeroTablesStall = 0, math.MaxInt32
+	}
+	if err = checkTables(o); err == nil {
+		db, err = badger.OpenManaged(o)
+	}
 	// Badger flattens most causes into text, so the system's are told by theirs.
 	if err != nil && !fromSystem(err) {
 		err = fmt.Errorf("%.300s: %w", firstLine(err), ErrDamaged)

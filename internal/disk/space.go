@@ -11,11 +11,6 @@ import (
 	usage "github.com/shirou/gopsutil/v4/disk"
 )
 
-// reserveMemtables sizes the free space that writes leave untouched. Badger
-// maps sparse files, so on a full disk a flush or a compaction would end the
-// process with SIGBUS instead of failing.
-const reserveMemtables = 12
-
 // space refuses writes before the disk fills.
 type space struct {
 	free    func() (uint64, error)
@@ -28,7 +23,7 @@ type space struct {
 }
 
 func (s *space) init(dir string, p profile, free func() (uint64, error)) {
-	s.reserve, s.free = reserveMemtables*uint64(p.memtableBytes), free
+	s.reserve, s.free = p.reserveBytes, free
 	if free == nil {
 		s.free = func() (uint64, error) {
 			u, err := usage.Usage(dir)
@@ -99,19 +94,25 @@ var flushKey = []byte("\x00flush")
 
 // Flush moves recent writes into table files, where Compact can reach what
 // they replaced. Only the writer may call it, between batches; reads wait.
-// It begins with a commit, after which it calls committed.
+// It begins with commits, and calls committed after each.
 func (db *DB) Flush(committed func()) error {
 	f := db.files
 	if f == nil {
 		return nil
 	}
-	b := db.Begin()
-	b.Frees = true
-	b.Set(flushKey, nil)
-	if err := b.Commit(); err != nil {
-		return err
+	setFlushKey := func(b *Batch) error { b.Set(flushKey, nil); return nil }
+	// What one commit deletes can be dropped only after the next.
+	for _, change := range []func(*Batch) error{db.dropOrphans, setFlushKey} {
+		b := db.Begin()
+		b.Frees = true
+		if err := change(b); err != nil {
+			return err
+		}
+		if err := b.Commit(); err != nil {
+			return err
+		}
+		committed()
 	}
-	committed()
 	// Dropping a prefix that exists is Badger's only way to flush on request.
 	return db.change(func() error { return f.db.DropPrefix(flushKey) })
 }

@@ -97,6 +97,12 @@ func (p *pieces) flush() error {
 func (f *files) write(o *table.Overlay, settle bool) error {
 	p := f.pieces()
 	for key, value := range o.Writes() {
+		if isLarge(value) {
+			if err := p.put(largePrefix+key, value); err != nil {
+				return err
+			}
+			value = []byte(largeStub)
+		}
 		if err := p.put(key, value); err != nil {
 			return err
 		}
