@@ -13,6 +13,8 @@ const (
 	// once at the start.
 	scrubInterval = 24 * time.Hour
 	sweepInterval = time.Hour
+	// countedExpiries bounds one step of counting expired values, during which writes wait.
+	countedExpiries = 2048
 )
 
 // tidyLoop does the upkeep that no caller asks for.
@@ -58,13 +60,17 @@ func (s *Store) countExpired(ctx context.Context) error {
 	}
 	defer v.table.Release()
 	now := s.opts.Now()
-	if totals, err := v.meta.totals.At(v.table, now); err != nil || sameCounts(totals, v.meta.totals) {
+	if totals, err := v.meta.totals.Toward(v.table, now, 1); err != nil || sameCounts(totals, v.meta.totals) {
 		return err
 	}
-	return s.alone(ctx, func(g *group) (err error) {
-		g.meta.totals, err = g.meta.totals.At(g.batch, now)
-		return err
-	})
+	for done := false; !done && err == nil; {
+		err = s.alone(ctx, func(g *group) (err error) {
+			g.meta.totals, err = g.meta.totals.Toward(g.batch, now, countedExpiries)
+			done = g.meta.totals.Watermark == now.UnixMicro()
+			return err
+		})
+	}
+	return err
 }
 
 func sameCounts(a, b crdt.Totals) bool { return a.Keys == b.Keys && a.MarkBytes == b.MarkBytes }

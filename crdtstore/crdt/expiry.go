@@ -103,3 +103,21 @@ func (t Totals) At(r table.Reader, now time.Time) (Totals, error) {
 	})
 	return t, err
 }
+
+// Toward is At, but stops short of now at the instant of the nth expiry on the
+// way. The watermark says how far it came.
+func (t Totals) Toward(r table.Reader, now time.Time, n int) (Totals, error) {
+	until := now.UnixMicro()
+	from := appendExpiryKey(nil, uint64(max(t.Watermark, 0))+1, "")
+	err := r.Scan(from[:1], from, func(key, _ []byte) bool {
+		micros := int64(binary.BigEndian.Uint64(key[1:]))
+		if n--; n <= 0 {
+			until = min(until, micros)
+		}
+		return micros < until
+	})
+	if err != nil {
+		return t, err
+	}
+	return t.At(r, time.UnixMicro(until))
+}
