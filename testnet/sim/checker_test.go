@@ -26,6 +26,8 @@ type checker struct {
 	mu    sync.Mutex
 	txns  []txn
 	order order
+	// clocks numbers the vector that readClock uses.
+	clocks int
 }
 
 // causal returns the transactions that r shows, which must include all that they had seen.
@@ -73,9 +75,6 @@ func (c *checker) values(r *crdt.Reader, held txnSet, now time.Time) error {
 type writer struct {
 	replica string
 	now     time.Time
-	// clockKey is a vector that shows the hybrid clock, which the model cannot
-	// know. An entry never falls, so it is a new one whenever the clock is set.
-	clockKey string
 }
 
 // transact runs ops in tx and on the model, and returns the transaction with
@@ -90,7 +89,7 @@ func (c *checker) transact(tx *crdt.Tx, by writer, ops []crdt.Op, keep bool) (tx
 	n := len(c.txns)
 	c.txns = append(c.txns, txn{seen: seen})
 	e := &edit{state: c.stateAfter(seen), replica: by.replica, now: by.now.UnixMicro()}
-	if err := e.readClock(tx, by.clockKey); err != nil {
+	if err := c.readClock(tx, e); err != nil {
 		return seen, err
 	}
 	ops = append(slices.Clip(ops), parseOp(fmt.Sprint("gset add ", ledgerKey, " ", n)), parseOp("gcounter add "+tallyKey+" 1"))
@@ -103,7 +102,10 @@ func (c *checker) transact(tx *crdt.Tx, by writer, ops []crdt.Op, keep bool) (tx
 	return seen.with(n), nil
 }
 
-func (e *edit) readClock(tx *crdt.Tx, key string) error {
+// readClock learns the hybrid clock, which the model cannot know, by ticking a
+// vector. An entry never falls, so it takes a new vector whenever that clock may.
+func (c *checker) readClock(tx *crdt.Tx, e *edit) error {
+	key := fmt.Sprint("clock", c.clocks)
 	tick := parseOp("vector tick " + key)
 	if err := tx.Do(tick); err != nil {
 		return err
@@ -117,10 +119,19 @@ func (e *edit) readClock(tx *crdt.Tx, key string) error {
 			e.stamp = stamp
 		}
 	}
-	if lead := time.Duration(e.stamp-e.now) * time.Microsecond; lead < 0 || lead > 2*limit.ClockLead+time.Second {
+	const longestLead = 2 * limit.ClockLead
+	if lead := time.Duration(e.stamp-e.now) * time.Microsecond; lead < 0 || lead > longestLead+time.Microsecond {
 		return fmt.Errorf("wrong value: the hybrid clock is %v ahead of the wall clock", lead)
+	} else if lead > longestLead {
+		c.clocks++
 	}
 	return e.do(tick, nil)
+}
+
+func (c *checker) clockWasSet() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clocks++
 }
 
 // both runs one operation in tx and on the model, which must agree on whether it is refused.

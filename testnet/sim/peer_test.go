@@ -35,8 +35,7 @@ type peer struct {
 	config settings // Of its latest run.
 	run    *run     // Nil while it is down.
 
-	skew      atomic.Int64
-	clockSets int
+	skew atomic.Int64
 
 	// held is what it has acknowledged or shown to a reader, and so may never lose.
 	held    txnSet

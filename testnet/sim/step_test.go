@@ -69,7 +69,7 @@ func (p *peer) write(r *run, text string, hold func()) {
 	}
 	var acked txnSet
 	err := r.Store().Update(context.Background(), func(tx *crdtstore.Tx) (err error) {
-		by := writer{r.Store().Head().Replica.String(), p.now(), fmt.Sprint("clock", p.clockSets)}
+		by := writer{r.Store().Head().Replica.String(), p.now()}
 		acked, err = w.transact(tx.Tx, by, ops, !doomed)
 		if hold(); err == nil && doomed {
 			return errRollBack
@@ -245,7 +245,7 @@ func setClock(who int, skew time.Duration) step {
 	return on(who, fmt.Sprint("set the clock off by ", skew), func(p *peer) {
 		p.watcher.pause()
 		p.skew.Store(int64(skew))
-		p.clockSets++
+		p.w.clockWasSet()
 		if p.watcher.cursor = (crdtstore.Cursor{}); p.run != nil {
 			p.watcher.resume(p)
 		}
