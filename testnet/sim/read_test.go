@@ -23,8 +23,6 @@ const (
 // txnSet is a set of transactions, by number.
 type txnSet [16]uint64
 
-func (s txnSet) has(n int) bool { return s[n/64]>>(n%64)&1 == 1 }
-
 func (s txnSet) with(n int) txnSet {
 	s[n/64] |= 1 << (n % 64)
 	return s
