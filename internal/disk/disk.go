@@ -90,6 +90,7 @@ func newDB(e engine) *DB {
 	db := &DB{engine: e, drained: make(chan struct{}, 1)}
 	db.batch.db = db
 	db.live = []*Snapshot{db.snapshot()}
+	e.forget(db.live[0].version) // A compaction may come before any commit.
 	return db
 }
 

@@ -1,0 +1,29 @@
+package disk
+
+import (
+	"crypto/rand"
+	"testing"
+)
+
+// Badger compacts soon after it opens, often before the first commit.
+func TestOldVersionsGoBeforeTheFirstCommit(t *testing.T) {
+	const versions, valueBytes = 48, 50 << 10
+	dir := t.TempDir()
+	// Each run leaves one table, and six tables are overdue for compaction.
+	for range 6 {
+		db := open(t, dir, Options{})
+		for range versions / 6 {
+			value := make([]byte, valueBytes)
+			_, _ = rand.Read(value)
+			b := db.Begin()
+			b.Set([]byte("key"), value)
+			must(t, b.Commit())
+		}
+		must(t, db.Close())
+	}
+	db := open(t, dir, Options{})
+	must(t, db.Compact())
+	if kept := db.Bytes() / valueBytes; kept > versions/4 {
+		t.Fatalf("the files still hold about %d of %d versions", kept, versions)
+	}
+}
