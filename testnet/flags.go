@@ -49,6 +49,10 @@ func parse(args []string, help io.Writer) (options, error) {
 	if !f.Changed("loss") && o.Netns {
 		o.Loss = netnsLoss
 	}
+	if !f.Changed("rate") {
+		// Every peer stores every write, and all share one machine.
+		o.Rate = defaults.Rate * min(1, float64(defaults.Peers)/float64(o.Peers))
+	}
 	if o.LowMemory {
 		o.MaxResident = scenario.LowMemoryResident
 	}
@@ -65,7 +69,7 @@ func (o *options) flags(help io.Writer) *pflag.FlagSet {
 	f.StringVar(&o.History, "history", "", "the peers' history `size` (default: small in long-absence and soak)")
 	f.DurationVar(&o.Duration, "duration", 0, "how long the load runs, besides the waits for convergence (default: the scenario's)")
 	f.IntVar(&o.Kills, "kills", o.Kills, "SIGKILLs in crash-loop")
-	f.Float64Var(&o.Rate, "rate", o.Rate, "transactions a second over all peers, at most")
+	f.Float64Var(&o.Rate, "rate", 0, "transactions a second over all peers, at most (default: 100, or 500 in soak; less above 5 peers)")
 	f.IntVar(&o.Writers, "writers", o.Writers, "concurrent writers on each peer")
 	f.Uint64Var(&o.Seed, "seed", 0, "chooses the faults and the values (default: random)")
 	f.StringVar((*string)(&o.Transport), "transport", string(o.Transport), "what the proxy carries: quic or tcp")

@@ -76,6 +76,8 @@ func Name(peers []int) string {
 		return fmt.Sprintf("peer %d", peers[0])
 	case len(peers) > 2 && sorted[len(peers)-1]-sorted[0] == len(peers)-1:
 		return fmt.Sprintf("peers %d to %d", sorted[0], sorted[len(peers)-1])
+	case len(peers) > 8:
+		return fmt.Sprintf("%d peers", len(peers))
 	default:
 		words := make([]string, len(sorted))
 		for i, p := range sorted {

@@ -55,7 +55,7 @@ const LowMemoryResident = 80 << 20
 func (s Scenario) Defaults() Config {
 	return Config{
 		Peers: 5, Topology: link.Mesh, Transport: proxy.QUIC, History: s.history,
-		Duration: s.duration, Kills: 25, Writers: 1, Rate: 100,
+		Duration: s.duration, Kills: 25, Writers: 1, Rate: cmp.Or(s.rate, 100),
 		Patience: time.Minute, Progress: io.Discard,
 	}
 }

@@ -82,7 +82,7 @@ func newRun(ctx context.Context, s Scenario, cfg Config, network network) *run {
 		Config: cfg, scenario: s, network: network, began: time.Now(),
 		random: rand.New(rand.NewPCG(cfg.Seed, 0)),
 		base:   func(_, _ int) link.State { return link.State{Loss: cfg.Loss} },
-		ledger: check.NewLedger(check.Workload{Peers: cfg.Peers, WritersEach: cfg.Writers, Seed: cfg.Seed, Bounded: s.steady}),
+		ledger: check.NewLedger(check.Workload{Peers: cfg.Peers, WritersEach: cfg.Writers, Seed: cfg.Seed, Bounded: s.bounded}),
 		report: &report.Report{Title: title(s, cfg), Peers: make([]report.Peer, cfg.Peers)},
 	}
 	r.ctx, r.cancel = context.WithCancelCause(ctx)

@@ -18,7 +18,8 @@ type Scenario struct {
 	duration time.Duration
 	shortest time.Duration
 	history  string
-	steady   bool // The data stays one size.
+	rate     float64 // Zero for the usual one.
+	bounded  bool    // The data stays one size.
 }
 
 // All lists the scenarios, the default first.
@@ -49,7 +50,8 @@ var All = []Scenario{
 	},
 	{
 		Name: "soak", Summary: "long churn; fails if memory, goroutines, file descriptors or disk keep growing",
-		script: soak, duration: 20 * time.Minute, shortest: time.Minute, history: "1MiB", steady: true,
+		script: soak, duration: 20 * time.Minute, shortest: time.Minute, history: "1MiB", bounded: true,
+		rate: 500, // Enough for Badger to fill and compact its tables within each third of the run.
 	},
 }
 
@@ -201,6 +203,7 @@ func longAbsence(r *run) {
 // A restart would hide a leak, so the first half of the peers never has one.
 func soak(r *run) {
 	r.assemble(r.Peers)
-	churn(r, r.peers[r.farHalf()[0]:])
-	r.checkGrowth()
+	half := r.farHalf()[0]
+	churn(r, r.peers[half:])
+	r.checkGrowth(r.peers[:half])
 }

@@ -89,13 +89,17 @@ var slack = map[report.Measure]float64{
 }
 
 // checkGrowth fails the run if any peer's use of a resource is still rising.
-func (r *run) checkGrowth() {
+// A restart resets all but the disk, so the rest are judged on the steady peers.
+func (r *run) checkGrowth(steady []*peer) {
 	if !r.ok() {
 		return
 	}
 	r.edit(func(rep *report.Report) {
 		for _, measure := range report.Resources {
 			for i, p := range rep.Peers {
+				if measure != report.Disk && !slices.Contains(steady, r.peers[i]) {
+					continue
+				}
 				samples := p.Values(measure)
 				if len(samples) < check.MinSamples {
 					r.must(fmt.Errorf("peer %d gave %d samples of its %s, and a trend needs %d: raise --duration", i, len(samples), measure, check.MinSamples))
