@@ -55,7 +55,7 @@ func large() []scenario {
 func main() {
 	only := flag.String("only", "", "a `regexp` of the trials to run, which are named like set/HTTP")
 	big := flag.Bool("large", false, "run the large and lopsided cases, in place of the usual ones")
-	cpu := flag.Bool("cpu", false, "report the CPU time of all processes, which a busy machine distorts less")
+	cpu := flag.Bool("cpu", false, "report the CPU time of all processes: a busy machine distorts it less, but it comes in ticks of 10 ms")
 	profile := flag.String("profile", "", "write a CPU profile of this process to `file`, with each measurement as the tag work")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
