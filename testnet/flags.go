@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 
 	"github.com/spf13/pflag"
@@ -50,8 +51,8 @@ func parse(args []string, help io.Writer) (options, error) {
 		o.Loss = netnsLoss
 	}
 	if !f.Changed("rate") {
-		// Every peer stores every write, and all share one machine.
-		o.Rate = defaults.Rate * min(1, float64(defaults.Peers)/float64(o.Peers))
+		// One machine stores each write once for every peer, over more links each.
+		o.Rate = defaults.Rate * math.Pow(min(1, float64(defaults.Peers)/float64(o.Peers)), 1.5)
 	}
 	if o.LowMemory {
 		o.MaxResident = scenario.LowMemoryResident

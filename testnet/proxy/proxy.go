@@ -13,6 +13,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,6 +36,10 @@ const (
 	firstPort = 20000
 	portPairs = 6000
 )
+
+// crowd is the number of peers above which they yield to the proxy. It carries
+// every packet, so an equal share of the cores would delay them all.
+const crowd = 10
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
@@ -117,7 +122,10 @@ func (f front) close() error { return errors.Join(f.udp.Close(), f.tcp.Close()) 
 // Command returns the wrapper and the flags that put a peer on this network.
 func (p *Proxy) Command(peer int) (wrapper, flags []string) {
 	f := p.fronts[peer]
-	return nil, []string{"--no-mdns", "--listen", p.multiaddr(f.hidden), "--announce", p.multiaddr(f.public)}
+	if len(p.fronts) > crowd && runtime.GOOS != "windows" {
+		wrapper = []string{"nice", "-n", "8"}
+	}
+	return wrapper, []string{"--no-mdns", "--listen", p.multiaddr(f.hidden), "--announce", p.multiaddr(f.public)}
 }
 
 func (p *Proxy) multiaddr(addr netip.AddrPort) string {
