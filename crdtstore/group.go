@@ -26,6 +26,7 @@ type writer struct {
 	signer      *dag.Signer
 	clock       clock
 	group       *group
+	draft       crdt.Draft // Reused, for the sake of its tables.
 	lastMembers int
 }
 

@@ -36,6 +36,7 @@ func (s *Store) tidyLoop() {
 			scrubbed = time.Now()
 			v := s.retainAnyway()
 			s.report("checking the store", s.scrub(s.ctx, v))
+			s.report("surveying the keys", v.table.Survey())
 			v.table.Release()
 			continue
 		}
@@ -131,8 +132,5 @@ func (w *waste) worthReclaiming(u usage) bool {
 	if replaced < max(idleSlack, u.onDisk/4) {
 		return false
 	}
-	if idle {
-		return u.onDisk > u.needed*3/2+idleSlack
-	}
-	return u.onDisk > u.needed*3+busySlack
+	return idle || u.onDisk > u.needed*3+busySlack
 }

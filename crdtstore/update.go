@@ -74,38 +74,91 @@ func (s *Store) Delete(ctx context.Context, o WriteOptions, key string, path ...
 	}
 }
 
+// Write is one of the transactions given to CommitEach, and then its outcome.
+type Write struct {
+	Options WriteOptions
+	Run     func(*Tx) error
+
+	Receipt Receipt
+	Err     error
+}
+
+// CommitEach is Commit for several transactions, in order. Each succeeds or
+// fails by itself, and they share a disk sync as concurrent ones would.
+func (s *Store) CommitEach(ctx context.Context, writes []Write) {
+	all := make([]pending, len(writes))
+	for i := range writes {
+		w := &writes[i]
+		all[i] = pending{options: w.Options, write: func(tx *Tx) (bool, error) { return true, w.Run(tx) }}
+	}
+	s.evaluateAll(ctx, all)
+	for i := range writes {
+		writes[i].Receipt, writes[i].Err = s.outcome(&all[i])
+	}
+}
+
 // step is a transaction that reports whether it completes the caller's request.
 type step func(*Tx) (last bool, err error)
 
+// pending is a transaction on its way to the disk.
+type pending struct {
+	options WriteOptions
+	write   step
+
+	group    *group
+	receipt  *Receipt // Filled in by the time that the group commits.
+	replayed bool
+	err      error
+}
+
 func (s *Store) transact(ctx context.Context, o WriteOptions, write step) (Receipt, error) {
-	if err := s.opts.Writable(); err != nil {
-		return Receipt{}, err
-	}
-	if !s.opts.MayWrite(s.self) {
-		return Receipt{}, ErrReadOnly
-	}
-	if err := checkIdempotencyKey(o.IdempotencyKey); err != nil {
-		return Receipt{}, err
-	}
-	g, receipt, replayed, err := s.evaluate(ctx, o, write)
+	one := [...]pending{{options: o, write: write}}
+	s.evaluateAll(ctx, one[:])
+	return s.outcome(&one[0])
+}
+
+func (s *Store) outcome(p *pending) (Receipt, error) {
+	err := p.err
 	if err == nil {
 		// Even a transaction that wrote nothing may have read this group's writes.
-		err = g.wait()
+		err = p.group.wait()
 	}
 	if err != nil {
 		return Receipt{}, s.noticed(err)
 	}
 	s.counts.transactions.Add(1)
-	return Receipt{receipt.Command, receipt.Cursor, replayed}, nil
+	return Receipt{p.receipt.Command, p.receipt.Cursor, p.replayed}, nil
 }
 
-// evaluate adds a transaction to the open group. The receipt is filled in by
-// the time that the group commits.
-func (s *Store) evaluate(ctx context.Context, o WriteOptions, write step) (g *group, receipt *Receipt, replayed bool, err error) {
-	if err := s.enter(ctx); err != nil {
-		return nil, nil, false, err
+func (s *Store) evaluateAll(ctx context.Context, all []pending) {
+	err := s.opts.Writable()
+	if err == nil && !s.opts.MayWrite(s.self) {
+		err = ErrReadOnly
+	}
+	if err == nil {
+		err = s.enter(ctx)
+	}
+	if err != nil {
+		for i := range all {
+			all[i].err = err
+		}
+		return
 	}
 	defer s.leave()
+	for i := range all {
+		if g := s.writer.group; g != nil && g.full() {
+			s.commit()
+		}
+		p := &all[i]
+		p.group, p.receipt, p.replayed, p.err = s.evaluate(p.options, p.write)
+	}
+}
+
+// evaluate adds a transaction to the open group.
+func (s *Store) evaluate(o WriteOptions, write step) (g *group, receipt *Receipt, replayed bool, err error) {
+	if err := checkIdempotencyKey(o.IdempotencyKey); err != nil {
+		return nil, nil, false, err
+	}
 	g = s.join()
 	if g.draft != nil && g.draft.Full() {
 		if err := s.seal(g); err != nil {
@@ -113,7 +166,8 @@ func (s *Store) evaluate(ctx context.Context, o WriteOptions, write step) (g *gr
 		}
 	}
 	if g.draft == nil {
-		g.draft = &draft{Draft: crdt.NewDraft(crdt.Replica(s.writer.signer.Replica()), g.graph.NextMaxCut())}
+		s.writer.draft.Reset(crdt.Replica(s.writer.signer.Replica()), g.graph.NextMaxCut())
+		g.draft = &draft{Draft: &s.writer.draft}
 	}
 	d := g.draft
 	d.now = s.opts.Now()

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plaitdb/plait/internal/limit"
 	"github.com/plaitdb/plait/internal/table"
 )
 
@@ -16,15 +17,38 @@ type Draft struct {
 	next    uint64 // The counter of the next dot.
 	end     uint64 // One past the last counter of this command.
 
-	rows    table.Overlay // By Row.Key.
-	weight  weight
-	merged  int
-	touched map[address]*kind // The keys that changed, and what each read as before.
+	rows        table.Overlay // By Row.Key.
+	weight      weight
+	merged      int
+	touched     map[address]touch // The keys that changed.
+	mostTouched int
+}
+
+type touch struct {
+	before *kind   // What the key read as before the draft.
+	after  *record // As the last transaction to change it left it.
 }
 
 // NewDraft starts a command of replica whose max cut will be at least maxCut.
 func NewDraft(replica Replica, maxCut uint64) *Draft {
-	return &Draft{replica: replica, next: maxCut << offsetBits, end: (maxCut + 1) << offsetBits}
+	d := new(Draft)
+	d.Reset(replica, maxCut)
+	return d
+}
+
+// Reset makes d what NewDraft would return, but keeps its memory.
+func (d *Draft) Reset(replica Replica, maxCut uint64) {
+	touched := d.touched
+	// Clearing a map costs its largest size ever, so one is kept only while it is well used.
+	if d.mostTouched = max(d.mostTouched, len(touched)); d.mostTouched > min(16*len(touched)+8, limit.DraftRows) {
+		touched, d.mostTouched = nil, 0
+	}
+	clear(touched)
+	d.rows.Reset(nil)
+	*d = Draft{
+		replica: replica, next: maxCut << offsetBits, end: (maxCut + 1) << offsetBits,
+		rows: d.rows, touched: touched, mostTouched: d.mostTouched,
+	}
 }
 
 // TxOptions is what a transaction knows of time.
@@ -65,11 +89,13 @@ func (d *Draft) Commit(tx *Tx) error {
 			continue
 		}
 		if d.touched == nil {
-			d.touched = make(map[address]*kind, len(tx.editor.records))
+			d.touched = make(map[address]touch, len(tx.editor.records))
 		}
-		if _, earlier := d.touched[rec.addr]; !earlier {
-			d.touched[rec.addr] = rec.before
+		t, earlier := d.touched[rec.addr]
+		if !earlier {
+			t.before = rec.before
 		}
+		d.touched[rec.addr] = touch{t.before, rec}
 	}
 	return nil
 }
@@ -106,7 +132,7 @@ func (d *Draft) sorted() []deltaRow {
 }
 
 // Seal returns the command's payload, and its note for Changes. The rows are
-// already in t. The draft must not be used again.
+// already in t. The draft must not be used again before Reset.
 func (d *Draft) Seal(t Target) (payload, note []byte, err error) {
 	if d.Empty() {
 		return nil, nil, nil
@@ -114,16 +140,19 @@ func (d *Draft) Seal(t Target) (payload, note []byte, err error) {
 	all := d.sorted()
 	r := &Reader{table: t.Table, now: never}
 	for key, rows := range byKey(all) {
-		before, touched := d.touched[key]
+		was, touched := d.touched[key]
 		if !touched {
 			note = append(note, unchanged)
 			continue
 		}
-		rec, err := r.record(key)
-		if err != nil {
-			return nil, nil, err
+		// A register is all in its record. Other values need a reader that is still open.
+		rec := was.after
+		if v := rec.winner(never); v == nil || v.kind.Type != TypeRegister {
+			if rec, err = r.record(key); err != nil {
+				return nil, nil, err
+			}
 		}
-		if note, err = appendNote(note, rec, before, rows); err != nil {
+		if note, err = appendNote(note, rec, was.before, rows); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -37,11 +37,12 @@ var (
 
 // files is the engine that keeps a table in Badger.
 type files struct {
-	dir   string
-	lock  *flock.Flock
-	db    *badger.DB
-	space space
-	cache *cache
+	dir    string
+	lock   *flock.Flock
+	db     *badger.DB
+	space  space
+	cache  *cache
+	filter *filter
 
 	version uint64 // Of the last write.
 	settled uint64 // Of the last write that settled.
@@ -57,7 +58,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 		p = lowMemoryProfile
 	}
 	p.frozen = o.frozen
-	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER")), cache: newCache(p.valueCacheBytes)}
+	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER")), cache: newCache(p.valueCacheBytes), filter: newFilter(p.valueCacheBytes / 8)}
 	f.space.init(dir, p, o.FreeBytes)
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, err
@@ -90,6 +91,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 		return nil, err
 	}
 	f.version = f.db.MaxVersion()
+	f.filter.complete.Store(f.version == 0)
 	return f, f.undo()
 }
 

@@ -48,14 +48,18 @@ type view struct {
 	salvaging bool
 }
 
-// cachedView is a view that goes through the cache.
+// cachedView is a view that goes through the filter and the cache.
 type cachedView struct {
 	view
 	cache   *cache
+	filter  *filter
 	version uint64
 }
 
 func (v *cachedView) Get(key []byte) ([]byte, error) {
+	if v.filter.lacks(key) {
+		return nil, nil
+	}
 	if value := v.cache.get(key, v.version); value != nil {
 		return value, nil
 	}
@@ -67,7 +71,7 @@ func (v *cachedView) Get(key []byte) ([]byte, error) {
 }
 
 func (f *files) view() (table.Reader, uint64) {
-	return resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.version}}, f.version
+	return resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.filter, f.version}}, f.version
 }
 
 func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }

@@ -39,6 +39,7 @@ func (p *pieces) put(key string, value []byte) error {
 	start := len(p.buf)
 	p.buf = append(p.buf, key...)
 	k := p.buf[start:len(p.buf):len(p.buf)]
+	p.f.filter.add(k)
 	p.f.cache.write(k, value, p.f.version+1)
 	if value != nil {
 		p.buf = binary.LittleEndian.AppendUint32(append(p.buf, value...), checksum(k, value))

@@ -12,6 +12,9 @@ const (
 	// further ones wait their turn.
 	RequestBytesInFlight = 4 * RequestBytes
 
+	// BatchTxns bounds the transactions in one request to /v1/batch.
+	BatchTxns = 1024
+
 	// HeaderBytes bounds a request's line and headers. The longest honest one
 	// holds a key, a full path and a set element, all percent-encoded.
 	HeaderBytes = 128 << 10

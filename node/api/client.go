@@ -28,6 +28,7 @@ type Client struct {
 	url           string
 	authorization []string
 	transport     *http.Transport
+	pool          txnPool
 }
 
 // Dial returns a client of the daemon that runs on dir.
@@ -52,7 +53,9 @@ func NewClient(e Endpoint) *Client {
 	if e.Certificate != "" {
 		t.TLSClientConfig = pinned(e.Certificate)
 	}
-	return &Client{strings.TrimSuffix(e.URL, "/"), []string{"Bearer " + e.Token}, t}
+	c := &Client{url: strings.TrimSuffix(e.URL, "/"), authorization: []string{"Bearer " + e.Token}, transport: t}
+	c.pool.client = c
+	return c
 }
 
 func pinned(certificate string) *tls.Config {

@@ -132,6 +132,7 @@ func TestEveryEndpointAnswersAsDocumented(t *testing.T) {
 	}
 	call(504, "POST /v1/txn", `{"ops":[`+addOne+`],"replicas":2,"timeout":"1ms"}`)
 	call(409, "POST /v1/txn", txnBody(`{"key":"colour","type":"flag","op":"enable"}`))
+	call(200, "POST /v1/batch", `{"txns":[`+txnBody(addOne)+`,`+txnBody(`{"key":"colour","type":"flag","op":"enable"}`)+`]}`)
 	call(200, "GET /v1/value?key=binary", "")
 	call(200, "GET /v1/value?key=set&type=set&limit=1&encoding=base64&after=a", "")
 	call(200, "GET /v1/value?key=map&path=a&path=b", "")

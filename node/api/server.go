@@ -26,6 +26,7 @@ type route struct {
 
 var routes = map[string]route{
 	"/v1/txn":    {http.MethodPost, owner, nil, (*server).txn},
+	"/v1/batch":  {http.MethodPost, owner, nil, (*server).batch},
 	"/v1/value":  {http.MethodGet, viewer, []string{"key", "type", "path", "after", "limit", "encoding"}, (*server).value},
 	"/v1/has":    {http.MethodGet, viewer, []string{"key", "path", "value"}, (*server).has},
 	"/v1/keys":   {http.MethodGet, viewer, []string{"prefix", "after", "limit", "value_limit"}, (*server).keys},

@@ -61,13 +61,17 @@ func (s *server) txn(w http.ResponseWriter, r *request) error {
 	if err := s.confirm(r, receipt, t.Confirm); err != nil {
 		return err
 	}
-	// By hand, as this is the hottest path and nothing in it needs escaping.
-	b := hex.AppendEncode(append(make([]byte, 0, 160), `{"command":"`...), receipt.Command.ID[:])
+	return send(w, append(appendReceipt(make([]byte, 0, 160), receipt), '\n'))
+}
+
+// appendReceipt works by hand, as this is the hottest path and nothing in it needs escaping.
+func appendReceipt(b []byte, receipt crdtstore.Receipt) []byte {
+	b = hex.AppendEncode(append(b, `{"command":"`...), receipt.Command.ID[:])
 	b = append(append(append(b, `","cursor":"`...), receipt.Cursor.String()...), '"')
 	if receipt.Replayed {
 		b = append(b, `,"replayed":true`...)
 	}
-	return send(w, append(b, "}\n"...))
+	return append(b, '}')
 }
 
 func (t *Txn) options() (o crdtstore.WriteOptions, err error) {
@@ -92,20 +96,18 @@ func (s *server) commit(ctx context.Context, o crdtstore.WriteOptions, ops []crd
 		// A delete that stands alone may be of any size.
 		return s.store.Delete(ctx, o, op.Key, op.Path...)
 	}
-	failed := -1
-	receipt, err := s.store.Commit(ctx, o, func(tx *crdtstore.Tx) error {
+	return s.store.Commit(ctx, o, s.perform(ops))
+}
+
+func (s *server) perform(ops []crdt.Op) func(*crdtstore.Tx) error {
+	return func(tx *crdtstore.Tx) error {
 		for i := range ops {
 			if err := tx.Do(ops[i]); err != nil {
-				failed = i
-				return err
+				return s.classify(s.store.Notice(err)).inOp(i)
 			}
 		}
 		return nil
-	})
-	if failed >= 0 {
-		return receipt, s.classify(err).inOp(failed)
 	}
-	return receipt, err
 }
 
 func (s *server) confirm(r *request, receipt crdtstore.Receipt, c Confirm) error {
@@ -131,7 +133,15 @@ func (s *server) confirm(r *request, receipt crdtstore.Receipt, c Confirm) error
 }
 
 // Txn applies a transaction, and returns once it is on the peer's disk.
+// Concurrent calls share requests, and each still succeeds or fails by itself.
 func (c *Client) Txn(ctx context.Context, t Txn) (Receipt, error) {
+	if t.shares() {
+		return c.pool.txn(ctx, t)
+	}
+	return c.txnAlone(ctx, t)
+}
+
+func (c *Client) txnAlone(ctx context.Context, t Txn) (Receipt, error) {
 	return post[Receipt](ctx, c, "/v1/txn", &t, t.IdempotencyKey)
 }
 

@@ -43,7 +43,7 @@ type poll struct {
 
 // await starts w. It ends with doConfirm, or with forget.
 func (c *core) await(w *waiter) {
-	w.began = c.now
+	w.began, c.lastWaiter = c.now, c.now
 	c.waiters = append(c.waiters, w)
 	c.stir()
 	c.tend(w)
@@ -114,6 +114,9 @@ func (c *core) onAcks(l *link, acks []dag.Address) {
 		}
 	}
 }
+
+// awaited reports whether writes on either side of l have lately waited for the other.
+func (c *core) awaited(l *link) bool { return len(l.acking) > 0 || c.since(c.lastWaiter) < ackTime }
 
 func (c *core) startAcks(l *link, ln *lane) {
 	ln.ackUntil, ln.acked = c.now.Add(ackTime), 0

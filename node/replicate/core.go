@@ -75,9 +75,10 @@ type core struct {
 	feeds   map[dag.Replica]*feed
 
 	// atWriter is the latest of our frontiers that a writer is known to hold.
-	atWriter *dag.Frontier
-	waiters  []*waiter
-	polls    map[uint64]*poll
+	atWriter   *dag.Frontier
+	waiters    []*waiter
+	lastWaiter time.Time // When one last began.
+	polls      map[uint64]*poll
 
 	stirred, swept time.Time
 	syncs, repairs int64

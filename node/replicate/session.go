@@ -187,17 +187,31 @@ func (s *session) read(conn *protocol.PushConn) error {
 	}
 }
 
+// A neighbour pays a signature check and a disk sync for each frame of commands.
+// When frames follow each other within burstGap, and nobody waits for them to be
+// acknowledged, a pause lets the next one carry several.
+const burstGap, burstPause = 3 * time.Millisecond, 10 * time.Millisecond
+
 func (s *session) write(conn *protocol.PushConn) error {
+	var last time.Time // Of the last frame with commands.
 	for s.wait(s.send) {
 		for more := true; more; {
 			var p *protocol.Push
-			s.r.do(func(c *core) { p, more = c.frame(s.link), s.link.urgent })
+			var awaited bool
+			s.r.do(func(c *core) { p, more, awaited = c.frame(s.link), s.link.urgent, c.awaited(s.link) })
 			if p == nil {
 				break
 			}
 			if err := conn.Send(p); err != nil {
 				return fmt.Errorf("push stream: %w", err)
 			}
+			if len(p.Commands) == 0 {
+				continue
+			}
+			if !more && !awaited && time.Since(last) < burstGap {
+				time.Sleep(burstPause)
+			}
+			last = time.Now()
 		}
 	}
 	return context.Cause(s.ctx)
