@@ -13,35 +13,54 @@ type Batch struct {
 	// reserve on a full disk.
 	Frees bool
 
-	db      *DB
-	spilled bool
+	// Going, if set, is called by Commit once only a failing disk could stop it.
+	Going func()
+
+	db       *DB
+	spilled  bool
+	spilling chan error // The outcome of the spill under way, if any.
 }
 
 // Begin starts the next commit.
 func (db *DB) Begin() *Batch {
 	b := &db.batch
 	b.Reset(db.Latest())
-	b.Frees, b.spilled = false, false
+	b.Frees, b.Going, b.spilled = false, nil, false
 	return b
 }
 
 // Empty reports whether the batch has written nothing.
 func (b *Batch) Empty() bool { return !b.spilled && b.Len() == 0 }
 
-// Spill moves the writes so far out of memory. They remain part of the batch:
-// no snapshot sees them, and Abort or a crash undoes them.
+// Spill starts moving the writes so far out of memory, while the caller goes on.
+// They remain part of the batch: no snapshot sees them, and Abort or a crash undoes them.
 func (b *Batch) Spill() error {
-	if err := b.write(false); err != nil {
+	if err := b.awaitSpill(); err != nil {
 		return err
 	}
-	b.spilled = true
-	b.Reset(b.db.snapshot())
+	leaving := b.Overlay
+	leaving.Rebase(b.db.snapshot())
+	b.Overlay = table.Overlay{}
+	b.Reset(&leaving)
+	b.spilled, b.spilling = true, make(chan error, 1)
+	go func(done chan<- error) { done <- b.write(&leaving, false) }(b.spilling)
 	return nil
+}
+
+func (b *Batch) awaitSpill() (err error) {
+	if b.spilling != nil {
+		err, b.spilling = <-b.spilling, nil
+	}
+	return err
 }
 
 // Commit makes the batch durable and then visible. On an error it aborts.
 func (b *Batch) Commit() error {
-	if err := b.write(true); err != nil {
+	err := b.awaitSpill()
+	if err == nil {
+		err = b.write(&b.Overlay, true)
+	}
+	if err != nil {
 		b.Abort()
 		return err
 	}
@@ -52,6 +71,7 @@ func (b *Batch) Commit() error {
 
 // Abort drops the batch.
 func (b *Batch) Abort() {
+	_ = b.awaitSpill() // It is undone either way.
 	b.Reset(nil)
 	if b.spilled {
 		b.spilled = false
@@ -59,13 +79,18 @@ func (b *Batch) Abort() {
 	}
 }
 
-func (b *Batch) write(settle bool) error {
+func (b *Batch) write(o *table.Overlay, settle bool) error {
 	if f := b.db.files; f != nil {
-		if err := f.space.claim(b.Bytes(), b.Frees); err != nil {
+		if err := f.space.claim(o.Bytes(), b.Frees); err != nil {
 			return err
 		}
 	}
-	return b.db.change(func() error { return b.db.engine.write(&b.Overlay, settle) })
+	return b.db.change(func() error {
+		if settle && b.Going != nil {
+			b.Going()
+		}
+		return b.db.engine.write(o, settle)
+	})
 }
 
 // change runs a write, unless an earlier one failed: Badger may keep part of a

@@ -99,7 +99,7 @@ func TestOpenUndoesAnUnfinishedCommit(t *testing.T) {
 	b = db.Begin()
 	fill(b, 5_000, 10_000, "new")
 	b.Delete([]byte("k000001"))
-	must(t, b.Spill())
+	must(t, errors.Join(b.Spill(), b.awaitSpill()))
 	must(t, db.Close())
 
 	for range 2 {
@@ -115,14 +115,14 @@ func TestOpenAfterACrash(t *testing.T) {
 	dir, crashed := t.TempDir(), t.TempDir()
 	db := open(t, dir, Options{})
 	b := db.Begin()
-	fill(b, 0, 40, string(make([]byte, 200<<10))) // More than a low-memory memtable holds.
+	fill(b, 0, 25, string(make([]byte, 200<<10))) // More than a low-memory memtable holds, and less than the default.
 	must(t, b.Commit())
 	must(t, os.CopyFS(crashed, os.DirFS(dir)))
 	for _, name := range []string{"00009.mem", "000009.vlog"} {
 		must(t, os.WriteFile(filepath.Join(crashed, name), nil, 0o600))
 	}
-	if n := len(contents(t, open(t, crashed, Options{LowMemory: true}).Latest())); n != 40 {
-		t.Fatalf("%d keys, want 40", n)
+	if n := len(contents(t, open(t, crashed, Options{LowMemory: true}).Latest())); n != 25 {
+		t.Fatalf("%d keys, want 25", n)
 	}
 }
 

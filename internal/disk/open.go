@@ -17,6 +17,7 @@ import (
 
 // profile is how much memory Badger may use.
 type profile struct {
+	// Under heavy writes, the buffers that flush memtables come to 25 times this.
 	// A transaction holds 15% of this, which must fit the longest key with a value under the threshold.
 	memtableBytes   int64
 	blockCacheBytes int64
@@ -31,7 +32,7 @@ type profile struct {
 }
 
 var (
-	defaultProfile   = profile{memtableBytes: 16 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, tableBytes: 2 << 20, reserveBytes: 192 << 20}
+	defaultProfile   = profile{memtableBytes: 6 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, tableBytes: 1 << 20, reserveBytes: 192 << 20}
 	lowMemoryProfile = profile{memtableBytes: 2560 << 10, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, tableBytes: 512 << 10, reserveBytes: 48 << 20}
 )
 
@@ -132,6 +133,7 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.BlockCacheSize = p.blockCacheBytes
 	o.BaseTableSize = p.tableBytes
 	o.TableSizeMultiplier = 1
+	o.BaseLevelSize = 5 * p.memtableBytes // What level zero holds when it is compacted.
 	o.NumMemtables = 2
 	o.NumCompactors = 2
 	o.ValueThreshold = valueLogBytes

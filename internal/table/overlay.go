@@ -45,6 +45,9 @@ func (o *Overlay) Reset(under Reader) {
 	*o = Overlay{under: under, slots: o.slots, entries: o.entries[:0]}
 }
 
+// Rebase lays o over another reader, and keeps its writes.
+func (o *Overlay) Rebase(under Reader) { o.under = under }
+
 // Get implements Reader.
 func (o *Overlay) Get(key []byte) ([]byte, error) {
 	if slot, ok := o.slots[string(key)]; ok {

@@ -18,10 +18,17 @@ func addTo(key, amount string) Txn {
 	return Txn{Ops: []crdt.Op{{Key: key, Type: crdt.TypeCounter, Op: "add", Args: map[string]string{"value": amount}}}}
 }
 
-// together makes the calls one batch, by standing in for a request that is under way.
+// occupy stands in for a request that is under way.
+func occupy(c *Client) {
+	c.pool.mu.Lock()
+	defer c.pool.mu.Unlock()
+	c.pool.requests++
+}
+
+// together makes concurrent calls that must go as a batch.
 func together(ctx context.Context, c *Client, txns ...Txn) (receipts []Receipt, errs []error) {
 	receipts, errs = make([]Receipt, len(txns)), make([]error, len(txns))
-	c.pool.enqueue(new(txnCall), Confirm{})
+	occupy(c)
 	defer c.pool.finish()
 	var calls sync.WaitGroup
 	for i, t := range txns {
@@ -73,7 +80,7 @@ func TestACallCancelledInTheQueueIsNotSent(t *testing.T) {
 	a := startPeer(t, peerOptions{})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	a.pool.enqueue(new(txnCall), Confirm{})
+	occupy(a.Client)
 	if _, err := a.Txn(ctx, addTo("n", "100")); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want a cancellation", err)
 	}

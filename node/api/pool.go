@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -140,10 +141,11 @@ func (p *txnPool) dispatch(q *txnQueue) {
 	p.requests++
 	q.overdue.Stop()
 	go func() {
-		defer p.finish()
-		defer close(q.done)
-		defer q.cancel()
 		p.send(q)
+		q.cancel()
+		close(q.done)
+		runtime.Gosched() // The callers just woken may have more for the next batch.
+		p.finish()
 	}()
 }
 

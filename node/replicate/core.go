@@ -69,7 +69,8 @@ type core struct {
 	effects []effect
 
 	head    crdtstore.Head
-	changed time.Time // When head last did.
+	changed time.Time   // When head last did.
+	sealed  dag.Address // The newest local command, which head may not yet include.
 	links   []*link
 	recent  recent
 	feeds   map[dag.Replica]*feed

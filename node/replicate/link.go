@@ -57,7 +57,8 @@ type lane struct {
 	// Outward.
 	flow       flow
 	sent       uint64
-	introduced bool // The neighbour has heard of the replica from us.
+	early      uint64 // Pushed before it was committed.
+	introduced bool   // The neighbour has heard of the replica from us.
 	unoffered  bool
 	ackUntil   time.Time
 	acked      uint64

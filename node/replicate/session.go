@@ -194,6 +194,7 @@ const burstGap, burstPause = 3 * time.Millisecond, 10 * time.Millisecond
 
 func (s *session) write(conn *protocol.PushConn) error {
 	var last time.Time // Of the last frame with commands.
+	var paused bool
 	for s.wait(s.send) {
 		for more := true; more; {
 			var p *protocol.Push
@@ -208,7 +209,9 @@ func (s *session) write(conn *protocol.PushConn) error {
 			if len(p.Commands) == 0 {
 				continue
 			}
-			if !more && !awaited && time.Since(last) < burstGap {
+			// After a pause, only what it gathered shows that the burst goes on.
+			burst := len(p.Commands) > 1 || !paused && time.Since(last) < burstGap
+			if paused = burst && !more && !awaited; paused {
 				time.Sleep(burstPause)
 			}
 			last = time.Now()

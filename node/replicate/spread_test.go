@@ -152,6 +152,28 @@ func TestADeadLinkIsNoticedAndGoneAround(t *testing.T) {
 	})
 }
 
+func TestABurstSharesCommitsAndItsDelayEndsWithIt(t *testing.T) {
+	simulate(t, lan, func(n *testNet) {
+		a, b := n.peer(), n.peer()
+		n.connect(a, b)
+		n.settle(a, b)
+		const writes = 200
+		for range writes {
+			time.Sleep(burstGap / 6)
+			put(a.store, "key", 100)
+		}
+		n.converge(burstPause+lan.Delay, a, b)
+		if commits := b.store.Stats().Commits; commits > writes/10 {
+			n.Errorf("the neighbour made %d commits for %d writes", commits, writes)
+		}
+		for i := range 5 {
+			time.Sleep(burstPause + burstGap*time.Duration(i))
+			put(a.store, "key", 100)
+			n.converge(lan.Delay, a, b)
+		}
+	})
+}
+
 func TestASlowNeighbourSlowsNobodyAndLosesNothing(t *testing.T) {
 	simulate(t, lan, func(n *testNet) {
 		a, fast, slow := n.peer(lowMemory), n.peer(), n.peer()
@@ -159,6 +181,7 @@ func TestASlowNeighbourSlowsNobodyAndLosesNothing(t *testing.T) {
 		n.connectBy(a, slow, prototest.Link{BytesPerSecond: 200 << 10, WindowBytes: 64 << 10})
 		n.settle(a, fast, slow)
 		for range 100 {
+			time.Sleep(burstGap) // Each write gets a frame of its own.
 			start := time.Now()
 			if put(a.store, "key", 50<<10); time.Since(start) > 0 {
 				n.Fatal("a write waited")

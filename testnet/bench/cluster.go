@@ -13,6 +13,8 @@ import (
 // cluster is three processes on loopback. A rival is written to at its leader.
 type cluster interface {
 	put(pair) error
+	// dial returns a put that has a connection of its own.
+	dial() func(pair) error
 	// settled returns nil once all three hold n keys.
 	settled(n int) error
 	// contents reads every key from a process other than the one written to.
@@ -44,22 +46,31 @@ func (b *bench) timeCluster(name string, start func(dir string) cluster) {
 	c := start(dir)
 	defer c.stop()
 	var all []pair
-	rate := func(clients, n int) float64 {
+	rate := func(clients, n int, put func(pair) error) float64 {
 		pairs := randomPairs(n)
 		all = append(all, pairs...)
 		return float64(n) / seconds(func() {
-			share(clients, pairs, c.put)
+			share(clients, pairs, put)
 			b.await(func() error { return c.settled(len(all)) })
 		})
 	}
-	rate(64, 1000) // Opens the connections.
+	rate(64, 1000, c.put) // Opens the connections.
 	pairs := randomPairs(500)
 	all = append(all, pairs...)
 	delays := b.watchDelays(c, pairs)
 	b.record(name+"/p50", delays[len(delays)/2].Seconds()*1000)
 	b.record(name+"/p99", delays[len(delays)*99/100].Seconds()*1000)
-	b.record(name+"/1", rate(1, 4000))
-	b.record(name+"/64", rate(64, 40_000))
+	b.record(name+"/1", rate(1, 4000, c.put))
+	b.record(name+"/64", rate(64, 40_000, c.put))
+	idle := make(chan func(pair) error, 64)
+	for range cap(idle) {
+		idle <- c.dial()
+	}
+	b.record(name+"/64/apart", rate(cap(idle), 15_000, func(p pair) error {
+		put := <-idle
+		defer func() { idle <- put }()
+		return put(p)
+	}))
 	allMatch(all, c.contents())
 }
 

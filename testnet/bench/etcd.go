@@ -57,13 +57,21 @@ func (c *etcdCluster) findLeader() error {
 	return errors.New("etcd has no leader")
 }
 
-func (c *etcdCluster) put(p pair) error {
-	_, err := c.clients[0].Put(c.ctx, p.key, string(p.value))
+func (c *etcdCluster) put(p pair) error { return c.putBy(c.clients[0], p) }
+
+func (c *etcdCluster) putBy(client *etcd.Client, p pair) error {
+	_, err := client.Put(c.ctx, p.key, string(p.value))
 	return err
 }
 
+func (c *etcdCluster) dial() func(pair) error {
+	client := must(etcd.New(etcd.Config{Endpoints: c.clients[0].Endpoints(), Logger: zap.NewNop()}))
+	c.clients = append(c.clients, client)
+	return func(p pair) error { return c.putBy(client, p) }
+}
+
 func (c *etcdCluster) settled(n int) error {
-	for _, client := range c.clients {
+	for _, client := range c.clients[:clusterSize] {
 		// Each put raises the revision by one, from 1.
 		reply, err := client.Get(c.ctx, "none", etcd.WithSerializable())
 		if err != nil {

@@ -67,7 +67,15 @@ func (b *bench) largeJoin(name, full, empty string, pairs []pair, flags ...strin
 	receiver := b.startPeer(empty, append(flags, "--join", sender.invite())...)
 	defer receiver.stop()
 	want := must(sender.client.Status(b.ctx))
-	b.record(name+"seconds", seconds(func() { b.await(func() error { return receiver.holds(want) }) }))
+	var senderOwn, receiverOwn float64
+	b.record(name+"seconds", seconds(func() {
+		b.await(func() error {
+			senderOwn, receiverOwn = max(senderOwn, sender.unmapped()), max(receiverOwn, receiver.unmapped())
+			return receiver.holds(want)
+		})
+	}))
+	b.record("unmapped/"+name+"sender", senderOwn)
+	b.record("unmapped/"+name+"receiver", receiverOwn)
 	if got := must(receiver.client.Status(b.ctx)); got.Keys != million || got.Size.Commands != million {
 		check(errors.New("the newcomer lacks keys or commands"))
 	}

@@ -100,7 +100,9 @@ func (b *bench) puts() {
 	for _, c := range []struct{ n, writers, each int }{{10_000, 1, 1}, {100_000, 64, 1}, {100_000, 1, 1000}} {
 		pairs, together := randomPairs(c.n), c.writers*c.each
 		// Badger shares no sync between writers, so it gets theirs ready in one transaction.
-		b.withBadger(func(d durable) { b.record(fmt.Sprint("Badger/put/", together), float64(c.n)/load(d, pairs, 1, together)) })
+		b.withBadger(func(d durable) {
+			b.record(fmt.Sprint("Badger/put/", together), float64(c.n)/load(d, pairs, 1, together))
+		})
 		b.withStore(func(d durable) {
 			b.record(fmt.Sprint("Plait/put/", together), float64(c.n)/load(d, pairs, c.writers, c.each))
 		})

@@ -18,6 +18,7 @@ type natsCluster struct {
 	ctx              context.Context
 	conns            []*nats.Conn
 	stream           jetstream.Stream
+	leaderURL        string
 	leader, follower jetstream.KeyValue
 }
 
@@ -65,7 +66,7 @@ func (c *natsCluster) createBucket() error {
 			return err
 		}
 		if stream.CachedInfo().Cluster.Leader == conn.ConnectedServerName() {
-			c.leader, c.stream = bucket, stream
+			c.leader, c.leaderURL, c.stream = bucket, conn.ConnectedUrl(), stream
 		} else {
 			c.follower = bucket
 		}
@@ -76,9 +77,18 @@ func (c *natsCluster) createBucket() error {
 	return nil
 }
 
-func (c *natsCluster) put(p pair) error {
-	_, err := c.leader.Put(c.ctx, p.key, p.value)
+func (c *natsCluster) put(p pair) error { return c.putBy(c.leader, p) }
+
+func (c *natsCluster) putBy(bucket jetstream.KeyValue, p pair) error {
+	_, err := bucket.Put(c.ctx, p.key, p.value)
 	return err
+}
+
+func (c *natsCluster) dial() func(pair) error {
+	conn := must(nats.Connect(c.leaderURL, nats.NoReconnect()))
+	c.conns = append(c.conns, conn)
+	bucket := must(must(jetstream.New(conn)).KeyValue(c.ctx, "bench"))
+	return func(p pair) error { return c.putBy(bucket, p) }
 }
 
 func (c *natsCluster) settled(n int) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -16,9 +17,10 @@ import (
 
 // peer is one `peer run`.
 type peer struct {
-	ctx    context.Context
-	daemon *process.Daemon
-	client *api.Client
+	ctx      context.Context
+	daemon   *process.Daemon
+	endpoint api.Endpoint
+	client   *api.Client
 }
 
 func (b *bench) startPeer(dir string, flags ...string) *peer {
@@ -29,7 +31,7 @@ func (b *bench) startPeer(dir string, flags ...string) *peer {
 		daemon.Kill()
 		check(err)
 	}
-	return &peer{b.ctx, daemon, api.NewClient(endpoint)}
+	return &peer{b.ctx, daemon, endpoint, api.NewClient(endpoint)}
 }
 
 func (p *peer) invite() string { return must(p.client.Invite(p.ctx, api.InviteRequest{})).Ticket }
@@ -47,6 +49,13 @@ func (p *peer) memory() (resident, peak float64) {
 	now, most, err := p.daemon.Memory(p.ctx)
 	check(err)
 	return float64(now) / mib, float64(most) / mib
+}
+
+// unmapped returns the resident MiB that are not pages of a file, which the kernel could drop. It needs Linux.
+func (p *peer) unmapped() float64 {
+	var size, resident, shared int
+	must(fmt.Sscan(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/statm", p.daemon.PID())))), &size, &resident, &shared))
+	return float64((resident-shared)*os.Getpagesize()) / mib
 }
 
 func (p *peer) stop() {
@@ -82,9 +91,16 @@ func (b *bench) startPlait(dir string, replicas int) (started cluster) {
 	return c
 }
 
-func (c *plaitCluster) put(p pair) error {
+func (c *plaitCluster) put(p pair) error { return c.putBy(c.peers[0].client, p) }
+
+func (c *plaitCluster) dial() func(pair) error {
+	client := api.NewClient(c.peers[0].endpoint)
+	return func(p pair) error { return c.putBy(client, p) }
+}
+
+func (c *plaitCluster) putBy(client *api.Client, p pair) error {
 	op := crdt.Op{Key: p.key, Type: crdt.TypeRegister, Op: "set", Args: map[string]string{"value": string(p.value)}}
-	_, err := c.peers[0].client.Txn(c.ctx, api.Txn{Ops: []crdt.Op{op}, Confirm: api.Confirm{Replicas: c.replicas}})
+	_, err := client.Txn(c.ctx, api.Txn{Ops: []crdt.Op{op}, Confirm: api.Confirm{Replicas: c.replicas}})
 	return err
 }
 

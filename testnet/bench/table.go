@@ -30,6 +30,7 @@ const perSecond = "/s"
 var rows = []row{
 	{"Puts over HTTP until three peers hold them, 1 client", perSecond, "Plait/1", []string{"etcd/1", "NATS/1"}, 2},
 	{"The same, 64 clients", perSecond, "Plait/64", []string{"etcd/64", "NATS/64"}, 2},
+	{"The same, 64 clients that share no connection", perSecond, "Plait/64/apart", []string{"etcd/64/apart", "NATS/64/apart"}, 2},
 	{"With `--replicas 1`, 1 client", perSecond, "Plait/confirmed/1", []string{"etcd/1", "NATS/1"}, 1.25},
 	{"With `--replicas 1`, 64 clients", perSecond, "Plait/confirmed/64", []string{"etcd/64", "NATS/64"}, 1.25},
 	{"From a write to a watcher on another peer, p50", " ms", "Plait/p50", []string{"etcd/p50", "NATS/p50"}, 0.5},
@@ -81,6 +82,9 @@ func (s samples) cells(r row) []string {
 		}
 		judged = ours / best(others)
 		ratio, target = fmt.Sprintf("%.2f", judged), fmt.Sprint(r.target)
+	}
+	if own := "unmapped/" + r.ours; len(s[own]) > 0 {
+		beside = append(beside, r.show(s.median(own))+" without mapped files")
 	}
 	met := "yes"
 	if best([]float64{judged, r.target}) != judged {
