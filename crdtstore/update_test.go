@@ -187,6 +187,10 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 	fails(t, s.Stats().Problem, ErrDiskFull)
 	s.holds(values{"k": `"before"`})
 
+	free.Store(49 << 20) // Above the reserve, but not by enough for this write.
+	fails(t, s.Update(t.Context(), put("k", big)), ErrDiskFull)
+	fails(t, s.Stats().Problem, ErrDiskFull)
+
 	cancel()
 	free.Store(1 << 30)
 	s.write(put("k", "after"))

@@ -16,6 +16,7 @@ type space struct {
 	free    func() (uint64, error)
 	reserve uint64
 	written atomic.Int64
+	refused atomic.Uint64 // What the last write asked for beyond the reserve, if it was refused.
 
 	// Asking on every commit would be a system call on the hot path.
 	unasked int
@@ -43,10 +44,12 @@ func (s *space) claim(bytes int, frees bool) error {
 			need /= 2
 		}
 		if err := s.require(need + 2*uint64(bytes)); err != nil {
+			s.refused.Store(2 * uint64(bytes))
 			return err
 		}
 		if !frees {
 			s.unasked, s.askedAt = 0, time.Now()
+			s.refused.Store(0)
 		}
 	}
 	s.written.Add(int64(bytes))
@@ -62,7 +65,8 @@ func (s *space) require(need uint64) error {
 	return err
 }
 
-// Room returns why the given bytes could not be written, if so. Any goroutine may call it.
+// Room returns why the given bytes could not be written, or why the last write
+// still could not, if so. Any goroutine may call it.
 func (db *DB) Room(bytes int64) error {
 	if failed := db.failed.Load(); failed != nil {
 		return *failed
@@ -70,7 +74,8 @@ func (db *DB) Room(bytes int64) error {
 	if db.files == nil {
 		return nil
 	}
-	return db.files.space.require(db.files.space.reserve + uint64(bytes))
+	s := &db.files.space
+	return s.require(s.reserve + max(uint64(bytes), s.refused.Load()))
 }
 
 // Written returns the bytes committed since Open. Any goroutine may call it.

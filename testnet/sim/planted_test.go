@@ -40,7 +40,7 @@ var faults = []struct {
 	},
 	{
 		"acknowledge before the commit", "crdtstore/update.go",
-		"err = g.wait()", "_ = g",
+		"err = p.group.wait()", "_ = p",
 		"lost write",
 	},
 	{

@@ -37,7 +37,11 @@ func serve(t *testing.T, dir string, n *node.Node) *api.Client {
 	case err := <-done:
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { <-done })
+	t.Cleanup(func() {
+		if err := <-done; err != nil {
+			t.Error(err)
+		}
+	})
 	return must(api.Dial(dir))
 }
 
