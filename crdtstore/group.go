@@ -40,8 +40,6 @@ type group struct {
 	members  int
 	// transferred is set when rows arrived other than by a command.
 	transferred bool
-	// receipts is set when a write has an idempotency key.
-	receipts bool
 
 	done chan struct{}
 	err  error // Set before done closes.
@@ -174,10 +172,6 @@ func (s *Store) write(g *group) error {
 		return nil
 	}
 	g.meta.save(g.batch)
-	// After a crash here a command may live on elsewhere, with no receipt to stop a retry.
-	if len(g.arrivals) > 0 && !g.receipts {
-		g.batch.Going = func() { s.foretell(g.arrivals) }
-	}
 	if err := g.batch.Commit(); err != nil {
 		return err
 	}

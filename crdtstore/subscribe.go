@@ -23,27 +23,13 @@ type Committed struct {
 	Transferred bool
 }
 
-type subscriber struct {
-	notify func(Committed)
-	sealed func(*dag.Command)
-}
+type subscriber struct{ notify func(Committed) }
 
 // Subscribe calls notify after each commit that adds commands or rows, in
 // order. Every write waits for notify, so it must neither block nor write.
 // A call that has begun may outlast cancel.
 func (s *Store) Subscribe(notify func(Committed)) (cancel func()) {
-	return s.subscribe(&subscriber{notify: notify})
-}
-
-// SubscribeSealed calls sealed with local commands just before they go to disk,
-// so that sending them can overlap the sync. It leaves out those that a retry
-// could repeat. Subscribe's rules apply, and it too hears of each command,
-// unless the disk fails and the store stops.
-func (s *Store) SubscribeSealed(sealed func(*dag.Command)) (cancel func()) {
-	return s.subscribe(&subscriber{sealed: sealed})
-}
-
-func (s *Store) subscribe(sub *subscriber) (cancel func()) {
+	sub := &subscriber{notify}
 	s.editSubscribers(func(all []*subscriber) []*subscriber { return append(all, sub) })
 	return func() {
 		s.editSubscribers(func(all []*subscriber) []*subscriber {
@@ -55,31 +41,18 @@ func (s *Store) subscribe(sub *subscriber) (cancel func()) {
 func (s *Store) editSubscribers(edit func([]*subscriber) []*subscriber) {
 	s.subscribing.Lock()
 	defer s.subscribing.Unlock()
-	all := edit(slices.Clone(s.subscribed()))
+	var all []*subscriber
+	if old := s.subscribers.Load(); old != nil {
+		all = slices.Clone(*old)
+	}
+	all = edit(all)
 	s.subscribers.Store(&all)
 }
 
-func (s *Store) subscribed() []*subscriber {
-	if all := s.subscribers.Load(); all != nil {
-		return *all
-	}
-	return nil
-}
-
 func (s *Store) announce(c Committed) {
-	for _, sub := range s.subscribed() {
-		if sub.notify != nil {
+	if all := s.subscribers.Load(); all != nil {
+		for _, sub := range *all {
 			sub.notify(c)
-		}
-	}
-}
-
-func (s *Store) foretell(arrivals []Arrival) {
-	for _, sub := range s.subscribed() {
-		for _, a := range arrivals {
-			if sub.sealed != nil && a.Source == "" {
-				sub.sealed(a.Command)
-			}
 		}
 	}
 }

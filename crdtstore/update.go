@@ -245,7 +245,6 @@ func (s *Store) seal(g *group) error {
 	}
 	d.receipt.Cursor = Cursor{position{g.graph.LastSeq(), g.meta.mark}, d.now.UnixMicro()}
 	d.saveReceipts(g.batch)
-	g.receipts = g.receipts || len(d.keys) > 0
 	return nil
 }
 

@@ -180,7 +180,6 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 	s := openAt(t, t.TempDir(), Options{LowMemory: true, FreeBytes: func() (uint64, error) { return free.Load(), nil }})
 	s.write(put("k", "before"))
 	free.Store(20 << 20)
-	cancel := s.SubscribeSealed(func(*dag.Command) { t.Error("a refused write was handed out") })
 	big := strings.Repeat("x", 1<<20)
 	fails(t, s.Update(t.Context(), put("k", big)), ErrDiskFull)
 	fails(t, s.Update(t.Context(), put("k", "small")), ErrDiskFull)
@@ -191,7 +190,6 @@ func TestAFullDiskRefusesWritesUntilThereIsRoom(t *testing.T) {
 	fails(t, s.Update(t.Context(), put("k", big)), ErrDiskFull)
 	fails(t, s.Stats().Problem, ErrDiskFull)
 
-	cancel()
 	free.Store(1 << 30)
 	s.write(put("k", "after"))
 	ok(t, s.Stats().Problem)

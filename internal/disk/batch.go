@@ -13,9 +13,6 @@ type Batch struct {
 	// reserve on a full disk.
 	Frees bool
 
-	// Going, if set, is called by Commit once only a failing disk could stop it.
-	Going func()
-
 	db       *DB
 	spilled  bool
 	spilling chan error // The outcome of the spill under way, if any.
@@ -25,7 +22,7 @@ type Batch struct {
 func (db *DB) Begin() *Batch {
 	b := &db.batch
 	b.Reset(db.Latest())
-	b.Frees, b.Going, b.spilled = false, nil, false
+	b.Frees, b.spilled = false, false
 	return b
 }
 
@@ -85,12 +82,7 @@ func (b *Batch) write(o *table.Overlay, settle bool) error {
 			return err
 		}
 	}
-	return b.db.change(func() error {
-		if settle && b.Going != nil {
-			b.Going()
-		}
-		return b.db.engine.write(o, settle)
-	})
+	return b.db.change(func() error { return b.db.engine.write(o, settle) })
 }
 
 // change runs a write, unless an earlier one failed: Badger may keep part of a

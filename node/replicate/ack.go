@@ -86,7 +86,7 @@ func (c *core) tend(w *waiter) {
 // descends reports whether a peer whose tip is ack holds all the lower commands
 // of that replica. It need not if the replica has forked; a poll settles that.
 func (c *core) descends(ack dag.Address) bool {
-	return (ack == c.sealed || c.has(ack)) && !c.head.Frontier.IsForked(ack.Replica)
+	return c.has(ack) && !c.head.Frontier.IsForked(ack.Replica)
 }
 
 func (c *core) credit(w *waiter, holder peer.ID) {

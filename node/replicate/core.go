@@ -69,8 +69,7 @@ type core struct {
 	effects []effect
 
 	head    crdtstore.Head
-	changed time.Time   // When head last did.
-	sealed  dag.Address // The newest local command, which head may not yet include.
+	changed time.Time // When head last did.
 	links   []*link
 	recent  recent
 	feeds   map[dag.Replica]*feed

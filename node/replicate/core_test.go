@@ -36,7 +36,6 @@ func newRig(t *testing.T) *rig {
 		wall:     func() time.Time { return b.now },
 	}, store.Head(), time.Unix(1e9, 0))
 	store.Subscribe(b.committed)
-	store.SubscribeSealed(b.sealing)
 	return b
 }
 

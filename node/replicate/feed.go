@@ -79,9 +79,6 @@ func (c *core) dismiss(l *link, r dag.Replica) {
 func (c *core) onOffer(l *link, o protocol.Offer) {
 	ln := c.lane(l, o.Replica)
 	ln.has = max(ln.has, o.MaxCut)
-	if o.Replica == c.sealed.Replica && o.MaxCut <= c.sealed.MaxCut {
-		return // Our own, which the neighbour may have committed first.
-	}
 	if o.MaxCut > c.cut(o.Replica) {
 		c.stir()
 		if l.offered[o.Replica] == nil {

@@ -57,8 +57,7 @@ type lane struct {
 	// Outward.
 	flow       flow
 	sent       uint64
-	early      uint64 // Pushed before it was committed.
-	introduced bool   // The neighbour has heard of the replica from us.
+	introduced bool // The neighbour has heard of the replica from us.
 	unoffered  bool
 	ackUntil   time.Time
 	acked      uint64

@@ -61,7 +61,7 @@ var conversations = []protocol.ID{protocol.PushID, protocol.SampleID, protocol.R
 type Replicator struct {
 	cfg         Config
 	syncer      *protocol.Syncer
-	unsubscribe []func()
+	unsubscribe func()
 	ctx         context.Context // Ends at Close.
 	stop        context.CancelCauseFunc
 	running     sync.WaitGroup
@@ -110,10 +110,9 @@ func New(cfg Config) (*Replicator, error) {
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 
 	r.mu.Lock()
-	r.unsubscribe = []func(){
-		cfg.Store.Subscribe(func(commit crdtstore.Committed) { r.do(func(c *core) { c.committed(commit) }) }),
-		cfg.Store.SubscribeSealed(func(cmd *dag.Command) { r.do(func(c *core) { c.sealing(cmd) }) }),
-	}
+	r.unsubscribe = cfg.Store.Subscribe(func(commit crdtstore.Committed) {
+		r.do(func(c *core) { c.committed(commit) })
+	})
 	r.core = newCore(world{
 		self: cfg.Host.ID(), mode: cfg.Mode, lowMemory: cfg.LowMemory,
 		random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
@@ -133,9 +132,7 @@ func (r *Replicator) Close() {
 	for _, id := range conversations {
 		r.cfg.Host.RemoveStreamHandler(id)
 	}
-	for _, cancel := range r.unsubscribe {
-		cancel()
-	}
+	r.unsubscribe()
 	r.do(func(c *core) {
 		r.stop(crdtstore.ErrClosed)
 		for _, s := range r.sessions {

@@ -43,20 +43,6 @@ func (r *recent) trim(budget int, before time.Time, keep int) {
 	}
 }
 
-// sealing pushes a local command while it is still on its way to this peer's disk.
-func (c *core) sealing(cmd *dag.Command) {
-	c.sealed = cmd.Address()
-	for _, l := range c.links {
-		ln := c.lane(l, c.sealed.Replica)
-		next := cmd.Prev.MaxCut <= max(ln.early, c.cut(ln.replica))
-		// A mark made now would not cover it, so a link that needs one waits for the commit.
-		if next && ln.flow != flowNone && !l.marks.gap && l.queueBytes < c.budget(limit.RecentBytes) {
-			c.push(l, ln, cmd)
-			ln.early = c.sealed.MaxCut
-		}
-	}
-}
-
 // spread tells every neighbour of a commit.
 func (c *core) spread(commit crdtstore.Committed) {
 	if commit.Transferred {
@@ -101,9 +87,6 @@ func (c *core) spreadRun(run []crdtstore.Arrival) {
 			ln := c.lane(l, addr.Replica)
 			if l == from {
 				ln.has = max(ln.has, addr.MaxCut)
-			}
-			if a.Source == "" && ln.early >= addr.MaxCut {
-				continue
 			}
 			news := ln.has < addr.MaxCut
 			if news && (ln.flow == flowAll || ln.flow == flowOwn && a.Source == "") {
