@@ -65,7 +65,12 @@ func (a *algebra[T]) admit(e *entry[T], v T) error {
 
 // extend appends n empty cells.
 func (a *algebra[T]) extend(cells []CodedSymbol[T], n int) []CodedSymbol[T] {
-	cells = append(cells, make([]CodedSymbol[T], n)...)
+	// Not append(cells, make(…)...), which allocates twice under the race detector.
+	if end := len(cells) + n; end > cap(cells) {
+		cells = append(make([]CodedSymbol[T], 0, max(end, 2*cap(cells))), cells...)
+	}
+	cells = cells[:len(cells)+n]
+	clear(cells[len(cells)-n:])
 	if !a.plain {
 		for i := len(cells) - n; i < len(cells); i++ {
 			cells[i].Symbol = a.codec.Clone(a.codec.Zero())

@@ -155,10 +155,14 @@ func (p *peer) kill() {
 	p.dir = p.w.copyOf(p.dir)
 }
 
+func (p *peer) holding() (held txnSet) {
+	p.w.locked(func() { held = p.held })
+	return held
+}
+
 // view checks that a state is whole, causal and has lost nothing, and then passes it to more.
 func (p *peer) view(r *run, more func(*crdtstore.View, txnSet) error) {
-	var owed txnSet
-	p.w.locked(func() { owed = p.held })
+	owed := p.holding()
 	err := r.Store().View(func(v *crdtstore.View) error {
 		held, err := p.w.causal(v.Reader)
 		if err != nil || r.over.Load() {

@@ -28,7 +28,7 @@ func (w *world) await(obstacle func() string) {
 		if time.Since(began) > deadline {
 			for _, p := range w.running() {
 				s := p.run.Status()
-				w.notef("%s is %.52s, with %v\n\theads %v\n\tpeers %+v\n\tproblems %v", p, s.Peer, p.held, s.Heads, s.Peers, s.Problems)
+				w.notef("%s is %.52s, with %v\n\theads %v\n\tpeers %+v\n\tproblems %v", p, s.Peer, p.holding(), s.Heads, s.Peers, s.Problems)
 			}
 			w.require(fmt.Errorf("no convergence: after %v, %s", deadline, why))
 		}
@@ -81,7 +81,7 @@ func (w *world) mayBeLost() txnSet {
 	lost := w.forfeit
 	for _, p := range w.peers {
 		if !p.isMember() {
-			lost = lost.plus(p.held)
+			lost = lost.plus(p.holding())
 		}
 	}
 	return lost
@@ -91,9 +91,9 @@ func (w *world) mayBeLost() txnSet {
 // writer has since lost. Nobody takes rows from a reader, so it stays ahead.
 func (p *peer) stranded() bool {
 	founder := p.w.peers[0]
-	extra, theirs := p.held.minus(founder.held), founder.run.Store().Head().Frontier
+	extra, theirs := p.holding().minus(founder.holding()), founder.run.Store().Head().Frontier
 	bases := slices.Collect(p.run.Store().Head().Frontier.Bases())
-	return p.role == node.Reader && !extra.empty() && extra.minus(p.w.mayBeLost()).empty() && founder.held.minus(p.held).empty() &&
+	return p.role == node.Reader && !extra.empty() && extra.minus(p.w.mayBeLost()).empty() && founder.holding().minus(p.holding()).empty() &&
 		slices.ContainsFunc(bases, func(a dag.Address) bool { return !theirs.Covers(a) })
 }
 
@@ -139,7 +139,7 @@ var settle = step{"end all faults, and converge", func(w *world) {
 	owed := w.acked.minus(w.mayBeLost())
 	for _, p := range w.peers {
 		p.inspect()
-		if lost := owed.minus(p.held); p.isMember() && !lost.empty() {
+		if lost := owed.minus(p.holding()); p.isMember() && !lost.empty() {
 			w.failf("lost write: transactions %v were acknowledged, and never reached %s", lost, p)
 		}
 		if p.isMember() && p.stranded() {

@@ -198,7 +198,7 @@ func backUp(who int) step {
 		if !p.run.Joining() {
 			var backup bytes.Buffer
 			p.w.require(p.run.Backup(&backup))
-			p.saved = &saved{backup: backup.Bytes(), held: p.held}
+			p.saved = &saved{backup: backup.Bytes(), held: p.holding()}
 		}
 	})
 }
@@ -206,7 +206,7 @@ func backUp(who int) step {
 // copyDir copies the directory of a peer: as cp -r does if it is down, and as
 // a snapshot of the file system if it is up.
 func copyDir(who int) step {
-	return on(who, "copy the directory", func(p *peer) { p.saved = &saved{dir: p.w.copyOf(p.dir), held: p.held} })
+	return on(who, "copy the directory", func(p *peer) { p.saved = &saved{dir: p.w.copyOf(p.dir), held: p.holding()} })
 }
 
 // clone starts a second peer on a copy of the directory of the first, and so with its identity.
@@ -214,7 +214,7 @@ func clone(who, twin int, s settings) step {
 	return on(who, fmt.Sprintf("clone as %s, %v", name(twin), s), func(p *peer) {
 		t := p.w.newPeer(p.role)
 		t.key, t.ticket, t.revoked, t.doubtful = p.key, p.ticket, p.revoked, p.doubtful
-		t.dir, t.held = p.w.copyOf(p.dir), p.held
+		t.dir, t.held = p.w.copyOf(p.dir), p.holding()
 		t.start(s)
 		p.w.count("clones", 1)
 	})
@@ -233,8 +233,8 @@ func restore(who int) step {
 		default:
 			p.dir = w.copyOf(p.saved.dir)
 		}
-		w.forfeit, w.cursorsMayLapse = w.forfeit.plus(p.held.minus(p.saved.held)), true
-		p.held = p.saved.held
+		w.forfeit, w.cursorsMayLapse = w.forfeit.plus(p.holding().minus(p.saved.held)), true
+		w.locked(func() { p.held = p.saved.held })
 		w.count("restores", 1)
 	})
 }
