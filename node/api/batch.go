@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -79,7 +78,7 @@ func (s *server) confirmEach(r *request, writes []crdtstore.Write, c Confirm) {
 	if c.Replicas == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), time.Duration(cmp.Or(c.Timeout, Duration(DefaultReplicasTimeout))))
+	ctx, cancel := context.WithTimeout(r.Context(), time.Duration(c.timeout()))
 	defer cancel()
 	timed := &request{Request: r.WithContext(ctx)}
 	outcomes := map[crdtstore.Receipt]error{}

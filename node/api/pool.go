@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
@@ -52,7 +51,7 @@ type txnQueue struct {
 
 	ctx     context.Context // Ends when no caller is left.
 	cancel  context.CancelFunc
-	callers atomic.Int32
+	callers int // Guarded by the pool's mu.
 	done    chan struct{}
 }
 
@@ -77,9 +76,7 @@ func (p *txnPool) txn(ctx context.Context, t Txn) (Receipt, error) {
 	select {
 	case <-q.done:
 	case <-ctx.Done():
-		if q.callers.Add(-1) == 0 && p.sent(q) {
-			q.cancel()
-		}
+		p.abandon(q)
 		return Receipt{}, fmt.Errorf("no answer from the peer at %s: %w", p.client.url, context.Cause(ctx))
 	}
 	if errors.Is(call.err, errSendAlone) {
@@ -110,17 +107,21 @@ func (p *txnPool) enqueue(call *txnCall, c Confirm) *txnQueue {
 	q := p.queues[i]
 	// The caller may give up, and reuse its operations, before they are sent.
 	call.txn.Ops = cloneOps(call.txn.Ops)
-	q.callers.Add(1)
+	q.callers++
 	if q.calls = append(q.calls, call); len(q.calls) == poolTxns {
 		p.dispatch(q)
 	}
 	return q
 }
 
-func (p *txnPool) sent(q *txnQueue) bool {
+// abandon cancels q's request once its last caller has gone. A queue that has
+// not been sent may yet get another.
+func (p *txnPool) abandon(q *txnQueue) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return !slices.Contains(p.queues, q) && q.callers.Load() == 0
+	if q.callers--; q.callers == 0 && !slices.Contains(p.queues, q) {
+		q.cancel()
+	}
 }
 
 func (p *txnPool) finish() {

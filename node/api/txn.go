@@ -36,6 +36,8 @@ type Confirm struct {
 	Timeout Duration `json:"timeout,omitzero"`
 }
 
+func (c Confirm) timeout() Duration { return cmp.Or(c.Timeout, Duration(DefaultReplicasTimeout)) }
+
 // Receipt says that a write is on disk.
 type Receipt struct {
 	Command string `json:"command"`
@@ -114,7 +116,7 @@ func (s *server) confirm(r *request, receipt crdtstore.Receipt, c Confirm) error
 	if c.Replicas == 0 {
 		return nil
 	}
-	timeout := cmp.Or(c.Timeout, Duration(DefaultReplicasTimeout))
+	timeout := c.timeout()
 	ctx, cancel := context.WithTimeout(r.Context(), time.Duration(timeout))
 	defer cancel()
 	defer context.AfterFunc(s.running, cancel)()
