@@ -82,7 +82,7 @@ func (s *Store) View(read func(*View) error) error {
 	}
 	defer v.table.Release()
 	now := s.opts.Now()
-	return s.noticed(read(&View{crdt.NewReader(v.table, now), Cursor{v.position(), now.UnixMicro()}}))
+	return s.noticed(read(&View{crdt.NewReader(v.table, &v.meta.totals, now), Cursor{v.position(), now.UnixMicro()}}))
 }
 
 // Snapshot is one committed state, for serving to another copy. While it is

@@ -122,7 +122,7 @@ func (w *watcher) filter(all []crdt.Change) []crdt.Change {
 // pollExpiries reports the values in v that expired since the cursor.
 func (w *watcher) pollExpiries(v *version, now time.Time) error {
 	const maxInstants = 1024
-	reader, until := crdt.NewReader(v.table, now), now.UnixMicro()
+	reader, until := crdt.NewReader(v.table, &v.meta.totals, now), now.UnixMicro()
 	next, err := v.nextExpiry.after(reader, w.cursor.micros)
 	if err != nil {
 		return err

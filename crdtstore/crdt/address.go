@@ -23,8 +23,10 @@ const (
 	spaceKeys    = 'k' // key: its record.
 	spaceFields  = 'f' // map's address, terminator, field: its record.
 	spaceVacant  = 'v' // A record's key: the record, once it has only marks, so that listings never walk it.
+	spaceLapsed  = 'l' // A record's key: the record, once all that it holds has expired, for the same reason.
 	spaceLive    = 'r' // Row.Key: a live row.
 	spaceMarks   = 'm' // Row.Key: a removal mark, kept apart so that reads never walk them.
+	spaceShards  = 's' // Row.Key, a replica's first byte: a shard of a crowded row.
 	spaceDerived = 'x' // address, terminator, tag, anything: a type's own index.
 	spaceExpiry  = 'e' // time, address: nothing.
 )
@@ -138,25 +140,35 @@ func (a address) String() string {
 	return fmt.Sprintf("key %q", string(a))
 }
 
+// shelf says where in the table a record is.
+type shelf byte
+
+const (
+	nowhere shelf = 0
+	listed  shelf = 1
+	lapsed  shelf = spaceLapsed
+	vacant  shelf = spaceVacant
+)
+
 // appendChildren appends the prefix of the records of a's fields, or of all keys.
-func (a address) appendChildren(b []byte) []byte {
+func (a address) appendChildren(b []byte, s shelf) []byte {
+	if s != listed {
+		b = append(b, byte(s))
+	}
 	if a == "" {
 		return append(b, spaceKeys)
 	}
 	return append(append(append(b, spaceFields), a...), terminator)
 }
 
-func (a address) appendRecordKey(b []byte, vacant bool) []byte {
-	if vacant {
-		b = append(b, spaceVacant)
-	}
+func (a address) appendRecordKey(b []byte, s shelf) []byte {
 	parent, name := a.split()
-	return append(parent.appendChildren(b), name...)
+	return append(parent.appendChildren(b, s), name...)
 }
 
 // recordAddress is the inverse of appendRecordKey.
 func recordAddress(key []byte) address {
-	if key[0] == spaceVacant {
+	if key[0] == spaceVacant || key[0] == spaceLapsed {
 		key = key[1:]
 	}
 	if parent, name, nested := bytes.Cut(key[1:], []byte{terminator}); nested {

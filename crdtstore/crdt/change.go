@@ -83,8 +83,14 @@ func appendNote(note []byte, rec *record, before *kind, rows []deltaRow) ([]byte
 		return entry(before, noteDelete), nil
 	case v.kind.Type == TypeRegister && bytes.Equal(v.only, registerRow(rec.addr, rows)):
 		return entry(v.kind, noteRegister), nil
-	case v.kind.Collection || len(v.only) > limit.ChangeValueBytes || len(note) > limit.TxBytes:
+	case v.kind.Collection || len(note) > limit.TxBytes:
 		return entry(v.kind, notePut), nil
+	}
+	if !v.kind.empties { // A flag reads as one word, however many dots it has.
+		row, err := v.unfold(v.kind.tag(false), nil, v.only, limit.ChangeValueBytes)
+		if err != nil || len(row) > limit.ChangeValueBytes {
+			return entry(v.kind, notePut), err
+		}
 	}
 	shown, err := v.render(ReadOptions{}, newBudget())
 	note = appendUint(entry(v.kind, noteValue), uint64(v.expires()))

@@ -74,7 +74,11 @@ func (s dotSet) entries() iter.Seq[dotEntry] {
 	}
 }
 
+// live also takes a stub.
 func (s dotSet) live() bool {
+	if s.isStub() {
+		return len(s) > 1
+	}
 	for e := range s.entries() {
 		if !e.removed {
 			return true

@@ -138,7 +138,7 @@ func (d *Draft) Seal(t Target) (payload, note []byte, err error) {
 		return nil, nil, nil
 	}
 	all := d.sorted()
-	r := &Reader{table: t.Table, now: never}
+	r := &Reader{table: t.Table, totals: t.Totals, now: never}
 	for key, rows := range byKey(all) {
 		was, touched := d.touched[key]
 		if !touched {

@@ -1,8 +1,6 @@
 package crdt
 
 import (
-	"bytes"
-
 	"github.com/plaitdb/plait/internal/table"
 )
 
@@ -27,7 +25,7 @@ type editor struct {
 
 func (e *editor) init(t Target, now int64) {
 	e.Target = t
-	e.reader.init(t.Table, now)
+	e.reader.init(t.Table, t.Totals, now)
 	e.reader.editor = e
 }
 
@@ -67,7 +65,6 @@ func (e *editor) cached(addr address) *record {
 func (e *editor) adopt(rec *record) {
 	const fewRecords = 8
 	rec.settled = rec.standing(e.Totals.Watermark)
-	rec.saved = rec.settled
 	if w := rec.winner(never); w != nil {
 		rec.before = w.kind
 	}
@@ -119,20 +116,21 @@ func (e *editor) join(v *value, t tag, name, row []byte) (err error) {
 			return err
 		}
 	}
-	rules := t.rules()
-	if old != nil {
-		if row = rules.join(name, old, row); bytes.Equal(row, old) {
-			return nil
-		}
+	row, changed, err := e.combine(v, t, name, old, row)
+	if !changed {
+		return err
 	}
 	e.mark(v)
+	rules := t.rules()
 	wasLive, isLive := rules.isLive(name, old), rules.isLive(name, row)
 	wasDue, isDue := rules.expiry(old), rules.expiry(row)
 	key := v.rec.addr.appendRowKey(e.reader.keyBuffer(len(v.rec.addr)+2+len(name)), t, name)
-	if old != nil {
+	if old := rules.stated(old); old != nil {
 		e.Totals.count(-1, Row{key, old}, wasLive && !expired(wasDue, e.Totals.Watermark))
 	}
-	e.Totals.count(+1, Row{key, row}, isLive && !expired(isDue, e.Totals.Watermark))
+	if row := rules.stated(row); row != nil {
+		e.Totals.count(+1, Row{key, row}, isLive && !expired(isDue, e.Totals.Watermark))
+	}
 	e.reschedule(v.rec.addr, wasDue, isDue)
 
 	switch {
@@ -225,15 +223,22 @@ func (e *editor) saveRecords() {
 		e.settle(rec)
 	}
 	for _, rec := range e.dirty {
-		was, is := rec.saved, rec.settled
-		rec.saved, rec.dirty = is, false
-		key := e.reader.keyBuffer(len(rec.addr) + 2)
-		if was.stored && !is.stored || was.vacant && !is.vacant {
-			e.Table.Delete(rec.addr.appendRecordKey(key, was.vacant))
-		}
-		if is.stored || is.vacant {
-			e.Table.Set(rec.addr.appendRecordKey(key, is.vacant), rec.encode())
-		}
+		rec.dirty = false
+		e.shelve(rec, rec.settled.shelf())
 	}
 	e.dirty = e.dirty[:0]
+}
+
+// shelve writes rec to s, and takes it from where it was.
+func (e *editor) shelve(rec *record, s shelf) {
+	key := e.reader.keyBuffer(len(rec.addr) + 2)
+	if rec.shelf != s && rec.shelf != nowhere {
+		e.Table.Delete(rec.addr.appendRecordKey(key, rec.shelf))
+	}
+	if rec.shelf = s; s != nowhere {
+		e.Table.Set(rec.addr.appendRecordKey(key, s), rec.encode())
+	}
+	if s == lapsed {
+		e.Totals.LastLapsed = max(e.Totals.LastLapsed, rec.winner(never).expires())
+	}
 }

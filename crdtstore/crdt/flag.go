@@ -31,6 +31,7 @@ func booleanKind(t Type, rule *membership, help, example string) *kind {
 		check:   func(_, row []byte, from source) error { return rule.check(row, from) },
 		join:    rule.join,
 		live:    rule.live,
+		dots:    rule.dots,
 		clear:   func(v *value) error { return rule.remove(v, nil) },
 		read: func(v *value, p *page) error {
 			p.raw(strconv.FormatBool(v.size > 0))

@@ -18,20 +18,22 @@ import (
 type Reader struct {
 	scope
 	table  table.Reader
-	now    int64   // In microseconds.
+	now    int64 // In microseconds.
+	totals *Totals
 	editor *editor // Nil unless the state is being changed.
 	tx     *Tx     // Nil outside a transaction.
 }
 
-// NewReader returns a Reader of t that hides what has expired by now.
-func NewReader(t table.Reader, now time.Time) *Reader {
+// NewReader returns a Reader of the state t, whose totals it keeps, that hides
+// what has expired by now.
+func NewReader(t table.Reader, totals *Totals, now time.Time) *Reader {
 	r := new(Reader)
-	r.init(t, now.UnixMicro())
+	r.init(t, totals, now.UnixMicro())
 	return r
 }
 
-func (r *Reader) init(t table.Reader, now int64) {
-	r.place, r.table, r.now = handle{r: r}, t, now
+func (r *Reader) init(t table.Reader, totals *Totals, now int64) {
+	r.place, r.table, r.totals, r.now = handle{r: r}, t, totals, now
 }
 
 // handle names a place, or carries the error that made its name invalid.

@@ -50,11 +50,12 @@ type modelled struct {
 
 // network runs one random history on three sites and on the model.
 type network struct {
-	t      *rapid.T
-	sites  []*modelled
-	pasts  map[*command]history
-	types  []crdt.Type
-	places []string
+	t        *rapid.T
+	sites    []*modelled
+	pasts    map[*command]history
+	types    []crdt.Type
+	places   []string
+	crowding string // An operation that many other replicas make first, if any.
 }
 
 var errAbandoned = errors.New("the transaction gave up")
@@ -160,6 +161,7 @@ func (n *network) run() {
 	for id := range byte(3) {
 		n.sites = append(n.sites, &modelled{site: newSite(n.t, id)})
 	}
+	n.crowd()
 	for range rapid.IntRange(1, 16).Draw(n.t, "steps") {
 		s := n.sites[rapid.IntRange(0, 2).Draw(n.t, "site")]
 		if from := rapid.IntRange(0, 2).Draw(n.t, "from"); n.sites[from] != s {

@@ -67,6 +67,10 @@ type kind struct {
 	// live tells rows that hold data from removal marks. Nil means all do.
 	live func(name, row []byte) bool
 
+	// dots, for a type whose rows end in a dotSet, returns that part of one.
+	// Such a row may be crowded, and all but check and join then get its stub.
+	dots func(row []byte) dotSet
+
 	// expires, for a single kind that can, returns when a row does, or zero.
 	expires func(row []byte) (micros int64)
 

@@ -23,7 +23,7 @@ func mapKind() *kind {
 		check:    func(_, _ []byte, _ source) error { return errors.New("a map has no rows of its own") },
 		clear: func(v *value) error {
 			return v.sweep(func(reached *string) error {
-				return v.tx.children(v.rec, "", *reached, func(field *record) error {
+				return v.tx.children(v.rec, "", *reached, never, func(field *record) error {
 					err := clearField(v, field)
 					if err == nil {
 						_, *reached = field.addr.split()
@@ -137,7 +137,7 @@ func assignMap(v *value, in Value) error {
 		return err
 	}
 	if v.size > 0 {
-		err = v.tx.children(v.rec, "", in.After, func(old *record) error {
+		err = v.tx.children(v.rec, "", in.After, never, func(old *record) error {
 			_, name := old.addr.split()
 			if !in.covers(name) {
 				return errStop

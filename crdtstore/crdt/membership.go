@@ -8,6 +8,7 @@ type membership struct {
 	check func(row []byte, from source) error
 	join  func(name, a, b []byte) []byte
 	live  func(name, row []byte) bool
+	dots  func(row []byte) dotSet
 
 	// adding and removing return the delta to write over row, or nil if none is
 	// needed. Either may use dot, which is fresh.
@@ -18,7 +19,7 @@ func (m *membership) add(v *value, name []byte) error    { return changeMember(v
 func (m *membership) remove(v *value, name []byte) error { return changeMember(v, name, m.removing) }
 
 func changeMember(v *value, name []byte, change func(row []byte, dot Dot) []byte) error {
-	row, err := v.row(name)
+	row, err := v.current(name)
 	if err != nil {
 		return err
 	}
@@ -42,6 +43,7 @@ var addWins = &membership{
 	},
 	join:     func(_, a, b []byte) []byte { return dotSet(a).join(b) },
 	live:     func(_, row []byte) bool { return dotSet(row).live() },
+	dots:     func(row []byte) dotSet { return row },
 	adding:   func(row []byte, dot Dot) []byte { return dotSet(row).replacement(dot, nil) },
 	removing: func(row []byte, _ Dot) []byte { return dotSet(row).removal() },
 }
@@ -61,6 +63,7 @@ var removeWins = &membership{
 	},
 	join: func(_, a, b []byte) []byte { return append([]byte{a[0] | b[0]}, removesOf(a).join(removesOf(b))...) },
 	live: func(_, row []byte) bool { return isAdded(row) },
+	dots: removesOf,
 	adding: func(row []byte, _ Dot) []byte {
 		if isAdded(row) {
 			return nil

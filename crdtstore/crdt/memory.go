@@ -37,7 +37,7 @@ func (m *Memory) now() time.Time {
 }
 
 // Reader returns a reader of the current state, valid until that next changes.
-func (m *Memory) Reader() *Reader { return NewReader(&m.table, m.now()) }
+func (m *Memory) Reader() *Reader { return NewReader(&m.table, &m.totals, m.now()) }
 
 // Digest is the same on all replicas that have applied the same updates.
 func (m *Memory) Digest() [32]byte { return m.totals.Digest }

@@ -24,27 +24,34 @@ func mvRegisterKind() *kind {
 		check:  checkMVRegister,
 		join:   addWins.join,
 		live:   addWins.live,
+		dots:   addWins.dots,
 		joined: func(v *value, name, old, row []byte) error {
 			v.resize(v.kind.isLive(name, old), v.kind.isLive(name, row))
-			if !slices.EqualFunc(mvValues(old), mvValues(row), bytes.Equal) {
+			// A stub does not say whether the values changed, so they may have.
+			if dotSet(row).isStub() || !slices.EqualFunc(mvValues(old), mvValues(row), bytes.Equal) {
 				v.touch()
 			}
 			return nil
 		},
 		clear: func(v *value) error { return addWins.remove(v, nil) },
 		read: func(v *value, p *page) error {
+			row, err := v.current(nil)
 			p.raw("[")
-			for i, b := range mvValues(v.only) {
+			for i, b := range mvValues(row) {
 				p.comma(i)
 				p.bytes(b)
 			}
 			p.raw("]")
-			return nil
+			return err
 		},
 		assign: func(v *value, in Value) error {
 			values, err := in.items()
-			if values = sortedSet(values); err != nil || v.exists() && slices.EqualFunc(values, mvValues(v.only), bytes.Equal) {
+			row, failed := v.current(nil)
+			if err = cmp.Or(err, failed); err != nil {
 				return err
+			}
+			if values = sortedSet(values); v.exists() && slices.EqualFunc(values, mvValues(row), bytes.Equal) {
+				return nil
 			}
 			return writeMVRegister(v, values...)
 		},
@@ -115,10 +122,11 @@ func checkMVRegister(_, row []byte, from source) error {
 
 func writeMVRegister(v *value, values ...[]byte) error {
 	dot, err := v.tx.dots(1)
-	if err = cmp.Or(err, checkMVValues(values)); err != nil {
+	row, failed := v.current(nil)
+	if err = cmp.Or(err, failed, checkMVValues(values)); err != nil {
 		return err
 	}
-	return v.put(nil, dotSet(v.only).replacement(dot, encodeValues(values...)))
+	return v.put(nil, dotSet(row).replacement(dot, encodeValues(values...)))
 }
 
 func cloneAll(items [][]byte) [][]byte {
@@ -140,7 +148,8 @@ func (r MVRegister) Values() ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cloneAll(mvValues(v.only)), nil
+	row, err := v.current(nil)
+	return cloneAll(mvValues(row)), err
 }
 
 // Set replaces every value that this peer has seen.

@@ -81,7 +81,7 @@ func (r *Reader) visible(parent *record, prefix, after string, visit func(*value
 	if r.tx != nil && r.tx.failed != nil {
 		return r.tx.failed
 	}
-	return r.children(parent, prefix, after, func(rec *record) error {
+	return r.children(parent, prefix, after, r.now, func(rec *record) error {
 		if v := rec.winner(r.now); v != nil {
 			return visit(v)
 		}
@@ -94,7 +94,8 @@ func (v *value) entry() Entry {
 	return Entry{name, v.kind.Type}
 }
 
-// Keys yields in order the keys that begin with prefix and follow after.
+// Keys yields in order the keys that begin with prefix and follow after. It may
+// leave out one that its transaction writes during the loop, ahead of the loop.
 func (r *Reader) Keys(prefix, after string) iter.Seq2[Entry, error] {
 	return iterate(func(visit func(Entry) error) error {
 		return r.visible(nil, prefix, after, func(v *value) error { return visit(v.entry()) })

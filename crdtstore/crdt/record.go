@@ -1,7 +1,6 @@
 package crdt
 
 import (
-	"bytes"
 	"encoding/binary"
 	"slices"
 )
@@ -20,10 +19,10 @@ type record struct {
 	firstSlot [1]*value
 
 	settled standing // What the parent, or the totals, last learned.
-	saved   standing // What decides where it is in the table, if anywhere.
-	before  *kind    // What it read as when the editor loaded it.
-	dirty   bool     // It differs from the table.
-	touched bool     // On a key's record: a reader could tell.
+	shelf   shelf
+	before  *kind // What it read as when the editor loaded it.
+	dirty   bool  // It differs from the table.
+	touched bool  // On a key's record: a reader could tell.
 }
 
 // standing is what a record contributes to its parent or to the totals.
@@ -32,6 +31,18 @@ type standing struct {
 	counted bool // It has one that is unexpired at the totals' watermark.
 	vacant  bool // It has no value, but it has rows, or fields that do.
 	pinned  bool // It has or contains a value that only grows.
+}
+
+func (s standing) shelf() shelf {
+	switch {
+	case s.counted:
+		return listed
+	case s.stored:
+		return lapsed
+	case s.vacant:
+		return vacant
+	}
+	return nowhere
 }
 
 // never is a time before any expiry, for decisions that must not hang on a clock.
@@ -183,73 +194,27 @@ func (r *Reader) record(addr address) (*record, error) {
 			return nil, err
 		}
 	}
-	b, err := r.table.Get(addr.appendRecordKey(r.keyBuffer(len(addr)+1), false))
-	if b == nil && err == nil && r.editor != nil && *r.editor.vacancies(parent) > 0 {
-		b, err = r.table.Get(addr.appendRecordKey(r.keyBuffer(len(addr)+2), true))
-	}
+	b, found, err := r.fetch(addr, parent)
 	if err != nil {
 		return nil, err
 	}
 	rec, err := r.decodeRecord(addr, parent, b)
 	if err == nil && r.editor != nil {
+		rec.shelf = found
 		r.editor.adopt(rec)
 	}
 	return rec, err
 }
 
-// children visits in order the records of parent's fields, or of the keys if it
-// is nil, whose names begin with prefix and follow after. Visit may write, but
-// only to a record that it has looked up afresh.
-func (r *Reader) children(parent *record, prefix, after string, visit func(*record) error) error {
-	var above address
-	if parent != nil {
-		above = parent.addr
-	}
-	if r.editor != nil {
-		r.editor.saveRecords()
-	}
-	space := above.appendChildren(nil)
-	from := slices.Concat(space, []byte(after), []byte{0})
-	return r.walk(append(space, prefix...), from, func(key, b []byte) (err error) {
-		addr := recordAddress(key)
-		rec := r.editor.cached(addr)
-		if rec == nil {
-			if rec, err = r.decodeRecord(addr, parent, b); err != nil {
-				return err
-			}
+// fetch searches the shelves that are in use for an encoded record.
+func (r *Reader) fetch(addr address, parent *record) ([]byte, shelf, error) {
+	for _, s := range [...]shelf{listed, lapsed, vacant} {
+		if s == lapsed && r.totals.LastLapsed == 0 || s == vacant && (r.editor == nil || *r.editor.vacancies(parent) == 0) {
+			continue
 		}
-		return visit(rec)
-	})
-}
-
-// walk is a scan whose visit may write, and keep what it is given. It copies
-// entries in batches that start small, because most callers stop early.
-func (r *Reader) walk(prefix, from []byte, visit func(key, value []byte) error) error {
-	const firstBatch, largestBatch, batchBytes = 16, 2048, 256 << 10
-	var batch []Row
-	for want := firstBatch; ; want = min(4*want, largestBatch) {
-		size, full := 0, false
-		batch = batch[:0]
-		err := r.table.Scan(prefix, from, func(key, value []byte) bool {
-			both := slices.Concat(key, value)
-			batch = append(batch, Row{both[:len(key):len(key)], both[len(key):]})
-			size += len(both)
-			full = len(batch) == want || size >= batchBytes
-			return !full
-		})
-		if err != nil {
-			return err
-		}
-		if full {
-			from = append(bytes.Clone(batch[len(batch)-1].Key), 0)
-		}
-		for _, entry := range batch {
-			if err := visit(entry.Key, entry.Value); err != nil {
-				return err
-			}
-		}
-		if !full {
-			return nil
+		if b, err := r.table.Get(addr.appendRecordKey(r.keyBuffer(len(addr)+2), s)); b != nil || err != nil {
+			return b, s, err
 		}
 	}
+	return nil, nowhere, nil
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/plaitdb/plait/internal/table"
 )
 
-// Row is one row of a state, in the form that is the same on every peer.
+// Row is one row of a state, in the form that is the same on every peer. Those
+// that many replicas wrote come in several parts, which have the same key.
 type Row struct {
 	Key, Value []byte
 }
@@ -31,17 +32,26 @@ func (r Row) Hash() (sum [32]byte) {
 	return sum
 }
 
-func (r Row) parse() (deltaRow, error) {
-	end := bytes.IndexByte(r.Key, terminator)
+// tag returns the tag in the row's key, and the length of the address before it.
+func (r Row) tag() (_ tag, end int, _ error) {
+	end = bytes.IndexByte(r.Key, terminator)
 	if end < 0 || end+1 == len(r.Key) {
-		return deltaRow{}, errors.New("a row's key names no type")
+		return 0, 0, errors.New("a row's key names no type")
 	}
 	t, err := parseTag(uint64(r.Key[end+1]))
+	return t, end, err
+}
+
+func (r Row) parse() (deltaRow, error) {
+	t, end, err := r.tag()
+	if err != nil {
+		return deltaRow{}, err
+	}
 	row := r.Value
 	if row == nil {
 		row = []byte{}
 	}
-	return deltaRow{address(r.Key[:end]), t, r.Key[end+2:], row}, err
+	return deltaRow{address(r.Key[:end]), t, r.Key[end+2:], row}, nil
 }
 
 // ScanRows visits every row of a state, until visit returns false, in an order
@@ -58,8 +68,9 @@ func ScanRows(t table.Reader, visit func(Row) bool) error {
 		}
 		for _, v := range rec.values {
 			for i, row := range [...][]byte{v.only, v.presence} {
-				if going && row != nil {
-					key = rec.addr.appendRowKey(key[:0], v.kind.tag(i == 1), nil)
+				t := v.kind.tag(i == 1)
+				if row = t.rules().stated(row); going && row != nil {
+					key = rec.addr.appendRowKey(key[:0], t, nil)
 					going = visit(Row{key, row})
 				}
 			}
@@ -67,13 +78,25 @@ func ScanRows(t table.Reader, visit func(Row) bool) error {
 		return going
 	}
 	alone := func(key, row []byte) bool {
+		if t, _, err := (Row{Key: key}).tag(); err == nil && len(row) > 0 {
+			if row = t.rules().stated(row); row == nil {
+				return true
+			}
+		}
 		going = visit(Row{key[1:], row})
 		return going
 	}
-	for _, space := range [...]byte{spaceKeys, spaceFields, spaceLive, spaceVacant, spaceMarks} {
+	shard := func(key, row []byte) bool {
+		going = visit(Row{shardRowKey(key), row})
+		return going
+	}
+	for _, space := range [...]byte{spaceKeys, spaceFields, spaceLive, spaceShards, spaceLapsed, spaceVacant, spaceMarks} {
 		each := inRecord
-		if space == spaceLive || space == spaceMarks {
+		switch space {
+		case spaceLive, spaceMarks:
 			each = alone
+		case spaceShards:
+			each = shard
 		}
 		if err := t.Scan([]byte{space}, nil, each); err != nil || failed != nil || !going {
 			return cmp.Or(err, failed)

@@ -150,7 +150,7 @@ func TestASequenceIsRebuiltFromItsRowsInAnyOrder(t *testing.T) {
 		for batch := range slices.Chunk(rows, 100) {
 			err = errors.Join(err, crdt.JoinRows(copied, batch))
 		}
-		got := readSequence(t, crdt.NewReader(copied.Table, time.Now()))
+		got := readSequence(t, crdt.NewReader(copied.Table, copied.Totals, time.Now()))
 		if got != readSequence(t, m.Reader()) || *copied.Totals != *source.Totals || err != nil {
 			t.Errorf("the copy differs: %v", err)
 		}

@@ -45,6 +45,7 @@ func elementsKind(t Type, rule *membership, help, example string) *kind {
 		},
 		join:   rule.join,
 		live:   rule.live,
+		dots:   rule.dots,
 		read:   readSet,
 		assign: func(v *value, in Value) error { return assignSet(v, in, rule) },
 		split:  splitSet,

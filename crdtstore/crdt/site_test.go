@@ -25,7 +25,7 @@ type site struct {
 	t       tester
 	replica crdt.Replica
 	now     time.Time
-	table   table.Overlay
+	table   meter
 	totals  crdt.Totals
 	maxCut  uint64
 	draft   *crdt.Draft
@@ -33,6 +33,40 @@ type site struct {
 	held    map[*command]bool
 	changes []crdt.Change // Of the last command.
 	note    []byte
+}
+
+// meter is a table that counts the entries, and their bytes, that pass in and out.
+type meter struct {
+	table.Overlay
+	traffic
+}
+
+type traffic struct{ entries, bytes int }
+
+func (t *traffic) count(value []byte) { t.entries, t.bytes = t.entries+1, t.bytes+len(value) }
+
+func (m *meter) Get(key []byte) ([]byte, error) {
+	value, err := m.Overlay.Get(key)
+	m.count(value)
+	return value, err
+}
+
+func (m *meter) Set(key, value []byte) {
+	m.count(value)
+	m.Overlay.Set(key, value)
+}
+
+func (m *meter) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
+	return m.Overlay.Scan(prefix, from, func(key, value []byte) bool {
+		m.count(value)
+		return visit(key, value)
+	})
+}
+
+func (s *site) metered(work func()) traffic {
+	s.table.traffic = traffic{}
+	work()
+	return s.table.traffic
 }
 
 type command struct {
@@ -83,7 +117,7 @@ func (s *site) target() crdt.Target {
 	return crdt.Target{Table: &s.table, Totals: &s.totals, Seq: uint64(len(s.log) + 1)}
 }
 
-func (s *site) reader() *crdt.Reader { return crdt.NewReader(&s.table, s.now) }
+func (s *site) reader() *crdt.Reader { return crdt.NewReader(&s.table, &s.totals, s.now) }
 
 // stage runs a transaction in the open draft.
 func (s *site) stage(write func(*crdt.Tx) error) error {

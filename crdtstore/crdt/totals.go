@@ -20,13 +20,17 @@ type Totals struct {
 	// Watermark is the time, in microseconds, as of which the figures above
 	// count registers as expired. See At.
 	Watermark int64
+
+	// LastLapsed is the latest expiry among the records that were ever set
+	// aside as expired, or zero. A reader whose clock is past it can skip them.
+	LastLapsed int64
 }
 
 // TotalsBytes is the size of encoded Totals.
-const TotalsBytes = 32 + 6*8
+const TotalsBytes = 32 + 7*8
 
-func (t *Totals) figures() [6]*int64 {
-	return [...]*int64{&t.Keys, &t.Vacant, &t.Rows, &t.LiveBytes, &t.MarkBytes, &t.Watermark}
+func (t *Totals) figures() [7]*int64 {
+	return [...]*int64{&t.Keys, &t.Vacant, &t.Rows, &t.LiveBytes, &t.MarkBytes, &t.Watermark, &t.LastLapsed}
 }
 
 // Append appends the encoding of t.

@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"errors"
+	"math"
 
 	"github.com/plaitdb/plait/internal/limit"
 )
@@ -137,10 +138,11 @@ func (tx *Tx) clear(v *value) error {
 	if err := v.kind.clear(v); err != nil {
 		return err
 	}
-	if removal := dotSet(v.presence).removal(); removal != nil {
+	presence, err := v.unfold(v.kind.tag(true), nil, v.presence, math.MaxInt)
+	if removal := dotSet(presence).removal(); removal != nil {
 		return tx.put(v, v.kind.tag(true), nil, removal)
 	}
-	return nil
+	return err
 }
 
 // clearAll clears those of rec's values that doomed picks, or none of them if
@@ -171,7 +173,7 @@ func refuseDelete(v *value) error {
 	if v.kind.GrowOnly {
 		return failure(ErrGrowOnly, "%s cannot be deleted: its type, %s, only grows, and keeps no record of removals", v.rec.addr, v.kind.Type)
 	}
-	err := v.rec.r.children(v.rec, "", "", func(field *record) error {
+	err := v.rec.r.children(v.rec, "", "", never, func(field *record) error {
 		for _, inner := range field.values {
 			if inner.exists() && inner.onlyGrows() {
 				return refuseDelete(inner)

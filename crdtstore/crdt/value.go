@@ -2,6 +2,7 @@ package crdt
 
 import (
 	"bytes"
+	"math"
 	"slices"
 
 	"github.com/plaitdb/plait/internal/table"
@@ -66,6 +67,15 @@ func (v *value) row(name []byte) ([]byte, error) {
 		v.remember(name, row)
 	}
 	return row, err
+}
+
+// current is row for a caller that needs its live dots, even if it is crowded.
+func (v *value) current(name []byte) ([]byte, error) {
+	row, err := v.row(name)
+	if err != nil {
+		return nil, err
+	}
+	return v.unfold(v.kind.tag(false), name, row, math.MaxInt)
 }
 
 // remember notes the current content of a row, which is nil if there is none.

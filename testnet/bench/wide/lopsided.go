@@ -38,6 +38,12 @@ func replicasOnCounter(t *trial) {
 
 func replicasOnElement(t *trial) { t.replicas(op("k", crdt.TypeSet, "add", "value", "e"), `["e"]`) }
 
+func replicasOnFlag(t *trial) { t.replicas(op("k", crdt.TypeFlag, "enable"), "true") }
+
+func replicasOnMVRegister(t *trial) {
+	t.replicas(op("k", crdt.TypeMVRegister, "set", "value", "v"), `["v"]`)
+}
+
 // replicas has n replicas make one write each, none having seen another's.
 func (t *trial) replicas(write crdt.Op, want string) {
 	key := ed25519.PrivateKey(must(must(node.Identity(t.dir())).Raw()))
@@ -62,7 +68,12 @@ func (t *trial) replicas(write crdt.Op, want string) {
 	}
 	t.stop()
 	t.once("start", linear, t.start)
-	t.often("get", flat, func() { expect("value", string(t.read("k", 0)[0].Value), want) })
+	get := func() { expect("value", string(t.read("k", 0)[0].Value), want) }
+	if write.Type == crdt.TypeMVRegister {
+		t.often("get n values", linear, get)
+	} else {
+		t.often("get", flat, get)
+	}
 	t.often("status with n heads", linear, func() { expect("keys", t.keys(), 1) })
 	t.once("the write that joins them", linear, func() { t.write(write) })
 	t.often("a later write", flat, func() { t.write(write) })

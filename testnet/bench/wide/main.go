@@ -45,6 +45,8 @@ func large() []scenario {
 		{"hot key", 50_000, []way{viaGo, viaHTTP}, hotKey},
 		{"replicas on a counter", 10_000, everyWay, replicasOnCounter},
 		{"replicas on an element", 10_000, everyWay, replicasOnElement},
+		{"replicas on a flag", 10_000, []way{viaGo}, replicasOnFlag},
+		{"replicas on an mvregister", 10_000, []way{viaGo}, replicasOnMVRegister},
 		{"watchers", 1_000, []way{viaGo, viaHTTP}, watchers},
 		{"expired keys", 200_000, everyWay, expired},
 		{"large set", 1_000_000, []way{viaHTTP}, setOf("set").run},
