@@ -12,12 +12,15 @@ import (
 
 // damagedPeer holds one command whose bytes on disk have changed.
 func damagedPeer(t *testing.T) *testPeer {
-	p, value := newTestPeer(t, "damaged", onDisk), bytes.Repeat([]byte("value"), 100_000)
-	p.put("k", value)
+	p, value := newTestPeer(t, "damaged", onDisk), bytes.Repeat([]byte("value"), 200_000)
+	// This commit is too large for the journal, so it is read from Badger.
+	noError(t, p.store.Update(t.Context(), func(tx *crdtstore.Tx) error {
+		return errors.Join(tx.Register("k").Set(value), tx.Register("l").Set(value))
+	}))
 	// Badger maps its value log, so it sees the change at once.
 	f, err := os.OpenFile(filepath.Join(p.dir, "000001.vlog"), os.O_WRONLY, 0)
 	noError(t, err)
-	for _, at := range []int{len(value) / 2, 3 * len(value) / 2} {
+	for at := len(value) / 2; at < 4*len(value); at += len(value) {
 		_, err = f.WriteAt([]byte("!"), int64(at))
 		noError(t, err)
 	}

@@ -41,10 +41,15 @@ func Rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
+	return SyncDir(filepath.Dir(to))
+}
+
+// SyncDir makes the names in a directory durable.
+func SyncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil // It cannot sync a directory.
 	}
-	dir, err := os.Open(filepath.Dir(to))
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

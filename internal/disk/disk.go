@@ -41,7 +41,9 @@ type Options struct {
 	// FreeBytes reports the space left. Nil asks the file system.
 	FreeBytes func() (uint64, error)
 
-	frozen bool // See profile.
+	// See profile.
+	remains         bool
+	generationBytes int
 }
 
 // engine is a table with versions. Writes stay invisible until settled.
@@ -72,7 +74,7 @@ type DB struct {
 	drained chan struct{}
 }
 
-// Open opens or creates the table in dir, undoing any unfinished commit.
+// Open opens or creates the table in dir, and recovers from any crash.
 func Open(dir string, o Options) (*DB, error) {
 	f, err := openFiles(dir, o)
 	if err != nil {

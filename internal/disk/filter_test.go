@@ -27,6 +27,8 @@ func TestTheFilterHidesNoKeyOfAnyVersion(t *testing.T) {
 	commit(t, db, func(b *Batch) { b.Delete([]byte("k000000")) })
 	must(t, db.Latest().Survey())
 	commit(t, db, func(b *Batch) { fill(b, 100, 100, "new") })
+	holds(db.Latest(), 1, 200)
+	must(t, db.Flush(func() {}))
 	holds(old, 0, 100)
 	holds(db.Latest(), 1, 200)
 	if !db.files.filter.lacks([]byte("never written")) {

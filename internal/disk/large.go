@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -29,6 +28,17 @@ func isStub(value []byte) bool { return string(value) == largeStub }
 // isLarge includes a value that would otherwise be taken for the stub.
 func isLarge(value []byte) bool { return len(value)+checksumBytes >= valueLogBytes || isStub(value) }
 
+// stubbed moves each large value to its own key.
+func stubbed(changes []change) []change {
+	for i, c := range changes {
+		if isLarge(c.value) {
+			changes[i].value = []byte(largeStub)
+			changes = append(changes, change{slices.Concat([]byte(largePrefix), c.key), c.value})
+		}
+	}
+	return changes
+}
+
 // resolving reads the values that stubs stand for.
 type resolving struct {
 	table.Reader
@@ -52,11 +62,8 @@ func (r resolving) large(key []byte) ([]byte, error) {
 }
 
 func (r resolving) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
-	if bytes.Compare(from, FirstKey) < 0 {
-		from = FirstKey
-	}
 	var failed error
-	err := r.Reader.Scan(prefix, from, func(key, value []byte) bool {
+	err := r.Reader.Scan(prefix, table.Start(FirstKey, from), func(key, value []byte) bool {
 		if isStub(value) {
 			var err error
 			if value, err = r.large(key); err != nil {
@@ -72,6 +79,7 @@ func (r resolving) Scan(prefix, from []byte, visit func(key, value []byte) bool)
 }
 
 // dropOrphans deletes, in b, the large values whose owners have moved on.
+// Everything must be in Badger, and b must go straight there.
 func (db *DB) dropOrphans(b *Batch) (err error) {
 	if err := db.enter(); err != nil {
 		return err

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"testing"
 )
@@ -33,11 +34,13 @@ func TestCollectingTheValueLogRevivesNothing(t *testing.T) {
 	must(t, db.files.db.Flatten(1))
 
 	commit(t, db, func(b *Batch) { b.Delete([]byte("k000000")) })
-	commit(t, db, func(b *Batch) { must(t, db.dropOrphans(b)) })
+	must(t, db.files.drain())
+	commit(t, db, func(b *Batch) { must(t, errors.Join(db.dropOrphans(b), b.Spill())) })
 	must(t, db.Close()) // The delete leaves the memtable.
 	db = open(t, dir, Options{LowMemory: true})
 	must(t, db.files.db.RunValueLogGC(0.5))
 	commit(t, db, func(b *Batch) { b.Set([]byte("z"), nil) })
+	must(t, db.files.drain())
 	must(t, db.Compact())
 	if n := len(contents(t, db.Latest())); n != 0 {
 		t.Fatalf("%d deleted keys came back", n)

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"bytes"
 	"strings"
 
 	"github.com/tidwall/btree"
@@ -49,9 +48,7 @@ func (v memoryView) Get(key []byte) ([]byte, error) {
 }
 
 func (v memoryView) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
-	if bytes.Compare(from, prefix) < 0 {
-		from = prefix
-	}
+	from = table.Start(prefix, from)
 	var key []byte
 	start := string(prefix)
 	v.tree.Ascend(string(from), func(k string, value []byte) bool {

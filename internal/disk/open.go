@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,21 +23,23 @@ type profile struct {
 	memtableBytes   int64
 	blockCacheBytes int64
 	valueCacheBytes int64
+	// Two generations are kept, each in memory and in a journal file.
+	generationBytes int
 	// A compaction builds a dozen tables at once, each in a buffer of several times this.
 	tableBytes int64
 	// Writes leave this much disk free. Badger maps sparse files, so on a full disk
 	// a flush or a compaction would end the process with SIGBUS instead of failing.
 	reserveBytes uint64
-	// frozen turns off compaction, which would drop what a damaged file still holds.
-	frozen bool
+	// remains accepts gaps, and turns off compaction, which would drop what a damaged file still holds.
+	remains bool
 }
 
 var (
-	defaultProfile   = profile{memtableBytes: 6 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, tableBytes: 1 << 20, reserveBytes: 192 << 20}
-	lowMemoryProfile = profile{memtableBytes: 2560 << 10, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, tableBytes: 512 << 10, reserveBytes: 48 << 20}
+	defaultProfile   = profile{memtableBytes: 6 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, generationBytes: 2 << 20, tableBytes: 1 << 20, reserveBytes: 192 << 20}
+	lowMemoryProfile = profile{memtableBytes: 2560 << 10, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, generationBytes: 512 << 10, tableBytes: 512 << 10, reserveBytes: 48 << 20}
 )
 
-// files is the engine that keeps a table in Badger.
+// files is the engine that keeps a table in Badger, behind a journal.
 type files struct {
 	dir    string
 	lock   *flock.Flock
@@ -47,7 +50,12 @@ type files struct {
 
 	version uint64 // Of the last write.
 	settled uint64 // Of the last write that settled.
-	scratch []byte
+
+	journal         journal
+	generationBytes int
+	active          *generation // Takes the next commit. Nil until then.
+	frozen          *generation // Nil unless it is on its way to Badger.
+	checkpointed    chan error  // The outcome of that.
 }
 
 func openFiles(dir string, o Options) (_ *files, err error) {
@@ -58,8 +66,9 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	if o.LowMemory {
 		p = lowMemoryProfile
 	}
-	p.frozen = o.frozen
+	p.remains, p.generationBytes = o.remains, cmp.Or(o.generationBytes, p.generationBytes)
 	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER")), cache: newCache(p.valueCacheBytes), filter: newFilter(p.valueCacheBytes / 8)}
+	f.journal.dir, f.generationBytes = dir, p.generationBytes
 	f.space.init(dir, p, o.FreeBytes)
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, err
@@ -68,7 +77,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, f.close())
+			err = errors.Join(err, f.release())
 		}
 	}()
 	if err := f.space.require(uint64(p.memtableBytes)); err != nil {
@@ -93,7 +102,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	}
 	f.version = f.db.MaxVersion()
 	f.filter.complete.Store(f.version == 0)
-	return f, f.undo()
+	return f, f.recover(p.remains)
 }
 
 // removeEmptyLogs clears away logs that a crash caught being created or
@@ -138,7 +147,7 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.NumCompactors = 2
 	o.ValueThreshold = valueLogBytes
 	o.ValueLogFileSize = 32 << 20
-	if p.frozen {
+	if p.remains {
 		o.NumCompactors, o.NumLevelZeroTablesStall = 0, math.MaxInt32
 	}
 	if err = checkTables(o); err == nil {
@@ -158,7 +167,12 @@ func fromSystem(err error) bool {
 		func(errno syscall.Errno) bool { return strings.Contains(err.Error(), errno.Error()) })
 }
 
+// close leaves everything in Badger, or else keeps the journal.
 func (f *files) close() error {
+	return errors.Join(f.retireJournal(), f.journal.close(), f.release())
+}
+
+func (f *files) release() error {
 	var err error
 	if f.db != nil {
 		err = f.db.Close()

@@ -37,9 +37,11 @@ func unseal(item *badger.Item, use func(value []byte)) error {
 // catchDamage turns a panic in Badger, which trusts the offsets in its files, into an error.
 func catchDamage(err *error) {
 	if p := recover(); p != nil {
-		*err = fmt.Errorf("%.200v: %w", p, ErrDamaged)
+		*err = damageFrom(p)
 	}
 }
+
+func damageFrom(panicked any) error { return fmt.Errorf("%.200v: %w", panicked, ErrDamaged) }
 
 // view reads one version. A read-only managed transaction has no state that
 // reads change, so goroutines share it, and it needs no Discard.
@@ -71,7 +73,8 @@ func (v *cachedView) Get(key []byte) ([]byte, error) {
 }
 
 func (f *files) view() (table.Reader, uint64) {
-	return resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.filter, f.version}}, f.version
+	stored := resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.filter, f.version}}
+	return f.active.over(f.frozen.over(stored)), f.version
 }
 
 func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }
@@ -106,15 +109,13 @@ func (v view) Scan(prefix, from []byte, visit func(key, value []byte) bool) (err
 			return // The caller's own panic.
 		}
 		if p := recover(); p != nil {
-			err = fmt.Errorf("%.200v: %w", p, ErrDamaged)
+			err = damageFrom(p)
 		}
 	}()
 	// Left to hide old versions itself, Badger would step through every one.
 	it := v.txn.NewIterator(badger.IteratorOptions{Prefix: prefix, AllVersions: true})
 	defer it.Close()
-	if bytes.Compare(from, prefix) < 0 {
-		from = prefix
-	}
+	from = table.Start(prefix, from)
 	var key, value []byte
 	for it.Seek(from); it.Valid(); passKey(it, key) {
 		item := it.Item()

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"maps"
 	"strconv"
 	"testing"
@@ -19,7 +20,7 @@ func TestScanShowsOneVersionOfAKeyThatIsWrittenOften(t *testing.T) {
 			b.Delete([]byte("k"))
 			delete(want, "k")
 		}
-		must(t, b.Commit())
+		must(t, errors.Join(b.Spill(), b.Commit())) // Past the journal, so that Badger gets every version.
 		db.Latest().Retain()
 		snapshots[db.Latest()] = want
 	}

@@ -20,7 +20,7 @@ import (
 // a bad manifest is enough for. It copies the files that can still be used to
 // the new directory scratch, and opens that for Salvage.
 func OpenRemains(dir, scratch string, o Options) (*DB, error) {
-	o.LowMemory, o.frozen = false, true
+	o.LowMemory, o.remains = false, true
 	empty, err := Open(scratch, o)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func OpenRemains(dir, scratch string, o Options) (*DB, error) {
 				continue
 			}
 			tables.Changes = append(tables.Changes, &pb.ManifestChange{Id: id, Compression: uint32(source.Compression)})
-		} else if ext := filepath.Ext(e.Name()); ext != ".mem" && ext != ".vlog" {
+		} else if ext := filepath.Ext(e.Name()); ext != ".mem" && ext != ".vlog" && ext != journalExt {
 			continue
 		}
 		if err := copyFile(filepath.Join(dir, e.Name()), filepath.Join(scratch, e.Name())); err != nil {

@@ -18,6 +18,7 @@ func TestOldVersionsGoBeforeTheFirstCommit(t *testing.T) {
 			b := db.Begin()
 			b.Set([]byte("key"), value)
 			must(t, b.Commit())
+			must(t, db.files.drain())
 		}
 		must(t, db.Close())
 	}

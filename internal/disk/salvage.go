@@ -12,7 +12,7 @@ import (
 )
 
 // Salvage reads the latest state with scans that pass over damaged entries and
-// broken blocks. Only the writer may call it, and not beside Close.
+// broken blocks. It is for a DB that has not been written since Open.
 func (db *DB) Salvage() table.Reader {
 	f := db.files
 	s := salvager{view: f.viewAt(db.Latest().version)}
@@ -47,9 +47,7 @@ type salvager struct {
 }
 
 func (s salvager) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
-	if bytes.Compare(from, prefix) < 0 {
-		from = prefix
-	}
+	from = table.Start(prefix, from)
 	next, _ := slices.BinarySearchFunc(s.restarts, from, bytes.Compare)
 	for going := true; ; next++ {
 		last := next == len(s.restarts) || !bytes.HasPrefix(s.restarts[next], prefix)

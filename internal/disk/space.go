@@ -105,6 +105,9 @@ func (db *DB) Flush(committed func()) error {
 	if f == nil {
 		return nil
 	}
+	if err := db.change(f.retireJournal); err != nil {
+		return err
+	}
 	setFlushKey := func(b *Batch) error { b.Set(flushKey, nil); return nil }
 	// What one commit deletes can be dropped only after the next.
 	for _, change := range []func(*Batch) error{db.dropOrphans, setFlushKey} {
@@ -113,7 +116,8 @@ func (db *DB) Flush(committed func()) error {
 		if err := change(b); err != nil {
 			return err
 		}
-		if err := b.Commit(); err != nil {
+		// A batch that has spilled goes past the journal.
+		if err := errors.Join(b.Spill(), b.Commit()); err != nil {
 			return err
 		}
 		committed()

@@ -1,9 +1,7 @@
 package table
 
 import (
-	"bytes"
 	"iter"
-	"strings"
 
 	"github.com/tidwall/btree"
 )
@@ -146,40 +144,15 @@ func (o *Overlay) Scan(prefix, from []byte, visit func(key, value []byte) bool) 
 			o.sorted.Set(e.key, slot)
 		}
 	}
-	if bytes.Compare(from, prefix) < 0 {
-		from = prefix
-	}
-	it, start := o.sorted.Iter(), string(prefix)
-	more := it.Seek(string(from)) && strings.HasPrefix(it.Key(), start)
-	going := true
-	var key []byte
-	visitOwn := func() {
-		if e := o.entries[it.Value()]; e.value != nil {
-			key = append(key[:0], e.key...)
-			going = visit(key, e.value)
+	it := o.sorted.Iter()
+	more := it.Seek(string(Start(prefix, from)))
+	key := make([]byte, 0, 64)
+	return ScanOver(o.under, func() (_, value []byte) {
+		if !more {
+			return nil, nil
 		}
-		more = it.Next() && strings.HasPrefix(it.Key(), start)
-	}
-	if o.under != nil {
-		err := o.under.Scan(prefix, from, func(k, v []byte) bool {
-			for going && more && it.Key() < string(k) {
-				visitOwn()
-			}
-			switch {
-			case !going:
-			case more && it.Key() == string(k):
-				visitOwn()
-			default:
-				going = visit(k, v)
-			}
-			return going
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for going && more {
-		visitOwn()
-	}
-	return nil
+		key, value = append(key[:0], it.Key()...), o.entries[it.Value()].value
+		more = it.Next()
+		return key, value
+	}, prefix, from, visit)
 }

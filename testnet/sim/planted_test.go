@@ -44,8 +44,8 @@ var faults = []struct {
 		"lost write",
 	},
 	{
-		"lose the log in a crash", "internal/disk/open.go",
-		"if info.Size() > 0 {", `if info.Size() > 0 && ext != ".mem" {`,
+		"lose the journal in a crash", "internal/disk/journal.go",
+		"files = append(files, b)", "_ = b",
 		"lost write",
 	},
 	{
