@@ -52,26 +52,29 @@ func (s *Store) tidyLoop() {
 	}
 }
 
-// countExpired stores the totals as of now and sets expired values aside, so
-// that neither Stats nor a listing need walk every value that has ever expired.
+// countExpired stores the totals as of now, so that Stats need not walk every
+// value that has ever expired.
 func (s *Store) countExpired(ctx context.Context) error {
 	v, err := s.retain()
 	if err != nil {
 		return err
 	}
 	defer v.table.Release()
-	sweep := crdt.Sweep{Until: s.opts.Now()}
-	if overdue, err := v.meta.totals.Overdue(v.table, sweep.Until); err != nil || !overdue {
+	now := s.opts.Now()
+	if totals, err := v.meta.totals.Toward(v.table, now, 1); err != nil || sameCounts(totals, v.meta.totals) {
 		return err
 	}
 	for done := false; !done && err == nil; {
 		err = s.alone(ctx, func(g *group) (err error) {
-			done, err = sweep.Step(g.target(), countedExpiries)
+			g.meta.totals, err = g.meta.totals.Toward(g.batch, now, countedExpiries)
+			done = g.meta.totals.Watermark == now.UnixMicro()
 			return err
 		})
 	}
 	return err
 }
+
+func sameCounts(a, b crdt.Totals) bool { return a.Keys == b.Keys && a.MarkBytes == b.MarkBytes }
 
 // reclaim compacts Badger, which by itself does so only under more writes.
 func (s *Store) reclaim(ctx context.Context) error {

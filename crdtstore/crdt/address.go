@@ -23,7 +23,8 @@ const (
 	spaceKeys    = 'k' // key: its record.
 	spaceFields  = 'f' // map's address, terminator, field: its record.
 	spaceVacant  = 'v' // A record's key: the record, once it has only marks, so that listings never walk it.
-	spaceLapsed  = 'l' // A record's key: the record, once all that it holds has expired, for the same reason.
+	spaceTimed   = 't' // A record's key: the record, if all that it holds can expire.
+	spaceWindows = 'w' // A timed record's key, with its window before its name: its expiry.
 	spaceLive    = 'r' // Row.Key: a live row.
 	spaceMarks   = 'm' // Row.Key: a removal mark, kept apart so that reads never walk them.
 	spaceShards  = 's' // Row.Key, a replica's first byte: a shard of a crowded row.
@@ -146,7 +147,7 @@ type shelf byte
 const (
 	nowhere shelf = 0
 	listed  shelf = 1
-	lapsed  shelf = spaceLapsed
+	timed   shelf = spaceTimed
 	vacant  shelf = spaceVacant
 )
 
@@ -168,7 +169,7 @@ func (a address) appendRecordKey(b []byte, s shelf) []byte {
 
 // recordAddress is the inverse of appendRecordKey.
 func recordAddress(key []byte) address {
-	if key[0] == spaceVacant || key[0] == spaceLapsed {
+	if key[0] == spaceVacant || key[0] == spaceTimed {
 		key = key[1:]
 	}
 	if parent, name, nested := bytes.Cut(key[1:], []byte{terminator}); nested {

@@ -65,6 +65,9 @@ func (e *editor) cached(addr address) *record {
 func (e *editor) adopt(rec *record) {
 	const fewRecords = 8
 	rec.settled = rec.standing(e.Totals.Watermark)
+	if rec.shelf = rec.settled.shelf; rec.shelf == timed {
+		rec.indexed = rec.window()
+	}
 	if w := rec.winner(never); w != nil {
 		rec.before = w.kind
 	}
@@ -178,26 +181,22 @@ func (e *editor) store(v *value, name, row []byte, existed, wasLive, isLive bool
 	v.remember(name, row)
 }
 
-// vacancies returns the count of parent's vacant fields, or of vacant keys if it is nil.
-func (e *editor) vacancies(parent *record) *int64 {
-	if parent == nil {
-		return &e.Totals.Vacant
-	}
-	return &parent.value(kindsByType[TypeMap]).markRows
-}
-
 // settle tells the maps above rec, or the totals, how it stands now.
 func (e *editor) settle(rec *record) {
 	was, is := rec.settled, rec.standing(e.Totals.Watermark)
 	rec.settled = is
-	*e.vacancies(rec.parent) += int64(compareBools(is.vacant, was.vacant))
+	if is.shelf != was.shelf {
+		for _, s := range [...]shelf{timed, vacant} {
+			*e.reader.shelved(rec.parent, s) += int64(compareBools(is.shelf == s, was.shelf == s))
+		}
+	}
 	switch {
 	case rec.parent == nil:
 		e.Totals.Keys += int64(compareBools(is.counted, was.counted))
-	case is.stored != was.stored || is.vacant != was.vacant || is.pinned != was.pinned:
+	case is.shelf != was.shelf || is.pinned != was.pinned:
 		m := rec.parent.value(kindsByType[TypeMap])
 		e.mark(m)
-		m.size += int64(compareBools(is.stored, was.stored))
+		m.size += int64(compareBools(is.stored(), was.stored()))
 		m.pinned += int64(compareBools(is.pinned, was.pinned))
 		e.settle(rec.parent)
 	}
@@ -223,22 +222,27 @@ func (e *editor) saveRecords() {
 		e.settle(rec)
 	}
 	for _, rec := range e.dirty {
-		rec.dirty = false
-		e.shelve(rec, rec.settled.shelf())
+		e.save(rec)
 	}
 	e.dirty = e.dirty[:0]
 }
 
-// shelve writes rec to s, and takes it from where it was.
-func (e *editor) shelve(rec *record, s shelf) {
-	key := e.reader.keyBuffer(len(rec.addr) + 2)
-	if rec.shelf != s && rec.shelf != nowhere {
-		e.Table.Delete(rec.addr.appendRecordKey(key, rec.shelf))
-	}
-	if rec.shelf = s; s != nowhere {
+// save writes a settled record to its shelf, and takes it from where it was.
+func (e *editor) save(rec *record) {
+	key := e.reader.keyBuffer(len(rec.addr) + 10)
+	s, window := rec.settled.shelf, uint64(0)
+	if s != nowhere {
 		e.Table.Set(rec.addr.appendRecordKey(key, s), rec.encode())
 	}
-	if s == lapsed {
-		e.Totals.LastLapsed = max(e.Totals.LastLapsed, rec.winner(never).expires())
+	if rec.shelf != nowhere && rec.shelf != s {
+		e.Table.Delete(rec.addr.appendRecordKey(key, rec.shelf))
 	}
+	if s == timed {
+		window = rec.window()
+		e.Table.Set(rec.addr.appendWindowKey(key, window), appendUint(nil, uint64(rec.winner(never).expires())))
+	}
+	if rec.indexed != 0 && rec.indexed != window {
+		e.Table.Delete(rec.addr.appendWindowKey(key, rec.indexed))
+	}
+	rec.shelf, rec.indexed, rec.dirty = s, window, false
 }

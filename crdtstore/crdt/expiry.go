@@ -104,53 +104,20 @@ func (t Totals) At(r table.Reader, now time.Time) (Totals, error) {
 	return t, err
 }
 
-// Overdue reports whether a register expires between the watermark and now, so
-// that a Sweep has something to do.
-func (t *Totals) Overdue(r table.Reader, now time.Time) (bool, error) {
-	was, is := t.Watermark, now.UnixMicro()
-	next, err := NewReader(r, t, now).NextExpiry(min(was, is))
-	return next != 0 && next <= max(was, is), err
-}
-
-// Sweep moves a state's watermark to a time, and sets aside the records that
-// expire on the way, so that listings no longer walk them. It changes no row,
-// and nothing that a reader sees at any time.
-type Sweep struct {
-	Until time.Time
-
-	from []byte // Where to go on in the index of expiry times.
-}
-
-// Step deals with up to n expiries, or fewer if their values are large. Until it
-// is done, call it again. If it fails, it leaves t half changed.
-func (s *Sweep) Step(t Target, n int) (done bool, err error) {
-	if s.from == nil {
-		s.from = appendExpiryKey(nil, uint64(max(t.Totals.Watermark, 0))+1, "")
-	}
-	e := newEditor(t)
-	until, size := s.Until.UnixMicro(), 0
-	done = true
-	err = e.reader.walk(s.from[:1], s.from, func(key, _ []byte) error {
+// Toward is At, but stops short of now at the instant of the nth expiry on the
+// way. The watermark says how far it came.
+func (t Totals) Toward(r table.Reader, now time.Time, n int) (Totals, error) {
+	until := now.UnixMicro()
+	from := appendExpiryKey(nil, uint64(max(t.Watermark, 0))+1, "")
+	err := r.Scan(from[:1], from, func(key, _ []byte) bool {
 		micros := int64(binary.BigEndian.Uint64(key[1:]))
-		if micros > until {
-			return errStop
+		if n--; n <= 0 {
+			until = min(until, micros)
 		}
-		if n--; n < 0 || size >= stepLimit.bytes {
-			s.from, until, done = key, micros-1, false
-			return errStop
-		}
-		rec, err := e.reader.record(address(key[9:]))
-		if err != nil {
-			return err
-		}
-		size += len(key) + len(rec.value(kindsByType[TypeRegister]).only)
-		if rec.shelf == listed && rec.standing(micros).shelf() == lapsed {
-			e.shelve(rec, lapsed)
-		}
-		return nil
+		return micros < until
 	})
-	if err = stopped(err); err == nil {
-		*t.Totals, err = t.Totals.At(t.Table, time.UnixMicro(until))
+	if err != nil {
+		return t, err
 	}
-	return done, err
+	return t.At(r, time.UnixMicro(until))
 }

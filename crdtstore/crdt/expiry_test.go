@@ -2,11 +2,8 @@ package crdt_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
-
-	"pgregory.net/rapid"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 )
@@ -36,11 +33,9 @@ func TestTotalsAgreeWheneverTheWatermarkMoves(t *testing.T) {
 	} {
 		eager.do(script)
 		eager.now = eager.now.Add(2 * time.Second)
-		eager.sweep(eager.now, 1)
+		eager.totals = must(eager.totals.At(&eager.table, eager.now))
 		lazy.pull(eager)
-		want := eager.totals
-		want.LastLapsed = 0 // Only a sweep sets anything aside.
-		wantEqual(t, "the totals", must(lazy.totals.At(&lazy.table, eager.now)), want)
+		wantEqual(t, "the totals", must(lazy.totals.At(&lazy.table, eager.now)), eager.totals)
 		wantEqual(t, "the keys", eager.totals.Keys, int64(len(eager.export())))
 	}
 }
@@ -89,86 +84,4 @@ func TestChangesCarryValuesAsOfTheirCommand(t *testing.T) {
 	s.apply(late.do("register set r loser"))
 	wantEqual(t, "the changes of a write that lost", len(s.changes), 0)
 	wantEqual(t, "the size of a put's note", len(late.note), 1)
-}
-
-// sweep moves the watermark in steps of n expiries, and counts them.
-func (s *site) sweep(until time.Time, n int) (steps int) {
-	sweep := crdt.Sweep{Until: until}
-	for done := false; !done; steps++ {
-		done = must(sweep.Step(s.target(), n))
-	}
-	return steps
-}
-
-func TestListingsPassOverWhatASweepSetAside(t *testing.T) {
-	s, late := newSite(t, 1), newSite(t, 2)
-	for i := range 500 {
-		s.do(fmt.Sprintf("register set k%d p 1s; register set m/f%d p 1s", i, i))
-	}
-	s.do("register set m/stays p")
-	s.now = epoch.Add(time.Second)
-	wantEqual(t, "the steps through one instant", s.sweep(s.now, 100), 10)
-	late.now = s.now
-	late.sweep(late.now, 1)
-	late.pull(s)
-	for _, s := range []*site{s, late} {
-		wantEqual(t, "the entries that an export reads", s.metered(func() { s.export() }).entries, 2)
-	}
-}
-
-func TestASweepStepHoldsFewLargeValues(t *testing.T) {
-	s := newSite(t, 1)
-	for i := range 3 {
-		s.do(fmt.Sprintf("register set k%d %s 1s", i, strings.Repeat("p", 1<<20)))
-	}
-	wantEqual(t, "the steps", s.sweep(epoch.Add(time.Second), 100), 3)
-}
-
-func TestSweepsChangeNothingThatAnyClockSees(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		swept, plain, other := newSite(t, 1), newSite(t, 1), newSite(t, 2)
-		clock := func() time.Time { return epoch.Add(time.Duration(rapid.IntRange(0, 6).Draw(t, "clock")) * time.Second) }
-		draw := func() string {
-			line := drawOp(t, []crdt.Type{crdt.TypeRegister, crdt.TypeRegister, crdt.TypeRegister, crdt.TypeCounter}, append(modelPlaces, "b", "c"))
-			if strings.HasPrefix(line, "register") {
-				line += rapid.SampledFrom([]string{" 1s", " 2s", ""}).Draw(t, "ttl")
-			}
-			return line
-		}
-		view := func(s *site) string {
-			var expiries []crdt.Change
-			check(t, s.reader().Expiries(0, s.now.UnixMicro(), func(_ int64, c crdt.Change) bool {
-				expiries = append(expiries, c)
-				return true
-			}))
-			totals := must(s.totals.At(&s.table, s.now))
-			totals.LastLapsed = 0
-			return fmt.Sprint(lines(s.export()), s.get("a"), s.get("a/x"), s.get("b"), jsonOf(s.changes), jsonOf(expiries), totals, len(s.rows()))
-		}
-		var sweep *crdt.Sweep
-		for range rapid.IntRange(1, 30).Draw(t, "steps") {
-			if sweep == nil {
-				sweep = &crdt.Sweep{Until: clock()}
-			}
-			if must(sweep.Step(swept.target(), rapid.IntRange(1, 4).Draw(t, "expiries"))) {
-				sweep = nil
-			}
-			line, now, remote := draw(), clock(), rapid.Bool().Draw(t, "remote")
-			write := func(s *site) error {
-				defer s.seal()
-				s.now = now
-				return s.stage(ops(line))
-			}
-			if remote {
-				_ = write(other) // It may be of the wrong type.
-				swept.pull(other)
-				plain.pull(other)
-			} else {
-				wantEqual(t, "the outcome of "+line, fmt.Sprint(write(swept)), fmt.Sprint(write(plain)))
-			}
-			swept.now = clock()
-			plain.now = swept.now
-			wantEqual(t, "what a reader sees", view(swept), view(plain))
-		}
-	})
 }

@@ -19,45 +19,40 @@ type record struct {
 	firstSlot [1]*value
 
 	settled standing // What the parent, or the totals, last learned.
-	shelf   shelf
-	before  *kind // What it read as when the editor loaded it.
-	dirty   bool  // It differs from the table.
-	touched bool  // On a key's record: a reader could tell.
+	shelf   shelf    // Where it is in the table.
+	indexed uint64   // The window that lists it, or zero.
+	before  *kind    // What it read as when the editor loaded it.
+	dirty   bool     // It differs from the table.
+	touched bool     // On a key's record: a reader could tell.
 }
 
 // standing is what a record contributes to its parent or to the totals.
 type standing struct {
-	stored  bool // It has a value, expired or not.
-	counted bool // It has one that is unexpired at the totals' watermark.
-	vacant  bool // It has no value, but it has rows, or fields that do.
+	shelf   shelf
+	counted bool // It has a value that is unexpired at the totals' watermark.
 	pinned  bool // It has or contains a value that only grows.
 }
 
-func (s standing) shelf() shelf {
-	switch {
-	case s.counted:
-		return listed
-	case s.stored:
-		return lapsed
-	case s.vacant:
-		return vacant
-	}
-	return nowhere
-}
+// stored reports whether the record has a value, expired or not.
+func (s standing) stored() bool { return s.shelf == listed || s.shelf == timed }
 
 // never is a time before any expiry, for decisions that must not hang on a clock.
 const never = -1
 
 func (rec *record) standing(watermark int64) (s standing) {
 	for _, v := range rec.values {
-		if v.exists() {
-			s.stored = true
+		switch {
+		case v.exists():
+			// Only a register expires, and any other value comes after it.
+			if s.shelf = listed; v.expires() != 0 {
+				s.shelf = timed
+			}
 			s.counted = s.counted || v.visible(watermark)
 			s.pinned = s.pinned || v.onlyGrows()
+		case s.shelf == nowhere && (v.only != nil || v.presence != nil || v.liveRows+v.markRows > 0):
+			s.shelf = vacant
 		}
-		s.vacant = s.vacant || v.only != nil || v.presence != nil || v.liveRows+v.markRows > 0
 	}
-	s.vacant = s.vacant && !s.stored
 	return s
 }
 
@@ -194,27 +189,40 @@ func (r *Reader) record(addr address) (*record, error) {
 			return nil, err
 		}
 	}
-	b, found, err := r.fetch(addr, parent)
+	b, err := r.fetch(addr, parent)
 	if err != nil {
 		return nil, err
 	}
 	rec, err := r.decodeRecord(addr, parent, b)
 	if err == nil && r.editor != nil {
-		rec.shelf = found
 		r.editor.adopt(rec)
 	}
 	return rec, err
 }
 
 // fetch searches the shelves that are in use for an encoded record.
-func (r *Reader) fetch(addr address, parent *record) ([]byte, shelf, error) {
-	for _, s := range [...]shelf{listed, lapsed, vacant} {
-		if s == lapsed && r.totals.LastLapsed == 0 || s == vacant && (r.editor == nil || *r.editor.vacancies(parent) == 0) {
+func (r *Reader) fetch(addr address, parent *record) ([]byte, error) {
+	for _, s := range [...]shelf{listed, timed, vacant} {
+		if s == vacant && r.editor == nil || s != listed && *r.shelved(parent, s) == 0 {
 			continue
 		}
 		if b, err := r.table.Get(addr.appendRecordKey(r.keyBuffer(len(addr)+2), s)); b != nil || err != nil {
-			return b, s, err
+			return b, err
 		}
 	}
-	return nil, nowhere, nil
+	return nil, nil
+}
+
+// shelved returns the count of parent's fields, or of keys if it is nil, that
+// are on the timed or the vacant shelf.
+func (r *Reader) shelved(parent *record, s shelf) *int64 {
+	onTimed, onVacant := &r.totals.Timed, &r.totals.Vacant
+	if parent != nil {
+		m := parent.value(kindsByType[TypeMap])
+		onTimed, onVacant = &m.liveRows, &m.markRows
+	}
+	if s == timed {
+		return onTimed
+	}
+	return onVacant
 }

@@ -90,7 +90,7 @@ func ScanRows(t table.Reader, visit func(Row) bool) error {
 		going = visit(Row{shardRowKey(key), row})
 		return going
 	}
-	for _, space := range [...]byte{spaceKeys, spaceFields, spaceLive, spaceShards, spaceLapsed, spaceVacant, spaceMarks} {
+	for _, space := range [...]byte{spaceKeys, spaceFields, spaceLive, spaceShards, spaceTimed, spaceVacant, spaceMarks} {
 		each := inRecord
 		switch space {
 		case spaceLive, spaceMarks:

@@ -13,6 +13,7 @@ type Totals struct {
 
 	Keys      int64 // That a read would find.
 	Vacant    int64 // Keys that were deleted, and have only marks.
+	Timed     int64 // Keys whose value has an expiry, past or not.
 	Rows      int64
 	LiveBytes int64 // In rows that hold data.
 	MarkBytes int64 // In removal marks and expired rows.
@@ -20,17 +21,13 @@ type Totals struct {
 	// Watermark is the time, in microseconds, as of which the figures above
 	// count registers as expired. See At.
 	Watermark int64
-
-	// LastLapsed is the latest expiry among the records that were ever set
-	// aside as expired, or zero. A reader whose clock is past it can skip them.
-	LastLapsed int64
 }
 
 // TotalsBytes is the size of encoded Totals.
 const TotalsBytes = 32 + 7*8
 
 func (t *Totals) figures() [7]*int64 {
-	return [...]*int64{&t.Keys, &t.Vacant, &t.Rows, &t.LiveBytes, &t.MarkBytes, &t.Watermark, &t.LastLapsed}
+	return [...]*int64{&t.Keys, &t.Vacant, &t.Timed, &t.Rows, &t.LiveBytes, &t.MarkBytes, &t.Watermark}
 }
 
 // Append appends the encoding of t.

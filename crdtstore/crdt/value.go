@@ -18,7 +18,7 @@ type value struct {
 	presence []byte // A flag that keeps an empty value in existence.
 	summary  []byte // Derived by the kind; replaced, never changed in place.
 	size     int64  // What a reader would count: elements, fields, code points.
-	liveRows int64  // Rows in spaceLive.
+	liveRows int64  // Rows in spaceLive, or a map's timed fields.
 	markRows int64  // Rows in spaceMarks, or a map's vacant fields.
 	pinned   int64  // Fields of a map that refuse a delete.
 
