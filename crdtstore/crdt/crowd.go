@@ -80,24 +80,6 @@ func (v *value) shardKey(t tag, name []byte, shard byte) []byte {
 // shardRowKey returns the Row.Key in a shard's table key.
 func shardRowKey(key []byte) []byte { return key[1:max(len(key)-1, 1)] }
 
-// combine returns what takes the place of old, a row, a stub or nil, once row
-// is joined in. A change to a shard need not show in its stub.
-func (e *editor) combine(v *value, t tag, name, old, row []byte) (_ []byte, changed bool, _ error) {
-	rules := t.rules()
-	if _, dots := rules.cut(old); dots.isStub() {
-		return e.joinShards(v, t, name, old, row)
-	}
-	if old != nil {
-		if row = rules.join(name, old, row); bytes.Equal(row, old) {
-			return old, false, nil
-		}
-	}
-	if lead, dots := rules.cut(row); dots.crowded() {
-		return e.joinShards(v, t, name, append(lead, stubMark), row)
-	}
-	return row, true, nil
-}
-
 func (e *editor) joinShards(v *value, t tag, name, stub, row []byte) (_ []byte, changed bool, _ error) {
 	rules := t.rules()
 	oldLead, live := rules.cut(stub)

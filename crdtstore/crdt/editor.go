@@ -1,6 +1,8 @@
 package crdt
 
 import (
+	"bytes"
+
 	"github.com/plaitdb/plait/internal/table"
 )
 
@@ -150,8 +152,32 @@ func (e *editor) join(v *value, t tag, name, row []byte) (err error) {
 	if v.kind.joined != nil {
 		return v.kind.joined(v, name, old, row)
 	}
-	v.resize(wasLive, isLive)
+	if v.kind.absorb == nil {
+		v.resize(wasLive, isLive)
+	}
 	return nil
+}
+
+// combine returns what takes the place of old, a row, a stub or nil, once row
+// is joined in. A change to a shard need not show in its stub.
+func (e *editor) combine(v *value, t tag, name, old, row []byte) (_ []byte, changed bool, _ error) {
+	rules := t.rules()
+	if rules.absorb != nil {
+		row, err := rules.absorb(v, name, old, row)
+		return row, err == nil && !bytes.Equal(row, old), err
+	}
+	if _, dots := rules.cut(old); dots.isStub() {
+		return e.joinShards(v, t, name, old, row)
+	}
+	if old != nil {
+		if row = rules.join(name, old, row); bytes.Equal(row, old) {
+			return old, false, nil
+		}
+	}
+	if lead, dots := rules.cut(row); dots.crowded() {
+		return e.joinShards(v, t, name, append(lead, stubMark), row)
+	}
+	return row, true, nil
 }
 
 // resize keeps the size of a value that counts its live rows.

@@ -79,6 +79,10 @@ type kind struct {
 	// v.touch if a reader could tell. Rows arrive in any order.
 	joined func(v *value, name, old, row []byte) error
 
+	// absorb, if set, stands for both join and joined when a row enters a state,
+	// for a type whose rows are costly to parse twice. Old is nil if it is new.
+	absorb func(v *value, name, old, delta []byte) (row []byte, err error)
+
 	// flush, if set, saves v.cache. It runs at least once after v was written
 	// or joined, and in a transaction it may still put rows.
 	flush func(v *value) error

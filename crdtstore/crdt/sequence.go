@@ -17,7 +17,7 @@ func sequenceKind[E rga.Element](info TypeInfo) *kind {
 		check:    checkBlock[E],
 		join:     joinBlocks[E],
 		live:     func(_, row []byte) bool { return rga.HoldsValues(row) },
-		joined:   indexBlock[E],
+		absorb:   absorbBlock[E],
 		flush:    flushSequence[E],
 		clear:    clearSequence[E],
 	}
@@ -66,8 +66,9 @@ func joinBlocks[E rga.Element](name, a, b []byte) []byte {
 // sequenceOrder is a sequence's open index, kept in the value's cache.
 type sequenceOrder struct {
 	*rga.Index
-	relinked bool // It must be rebuilt, which waits for the flush so as to happen once.
-	stale    bool // The transaction's positions are from before a rebuild.
+	block    interface{ ID() rga.BlockID } // The last to be written, which the next edit is likely to write again.
+	relinked bool                          // It must be rebuilt, which waits for the flush so as to happen once.
+	stale    bool                          // The transaction's positions are from before a rebuild.
 }
 
 // indexTime turns a log position into a time of the index, which must be above
@@ -101,29 +102,37 @@ func (v *value) sequenceError(err error) error {
 	return err
 }
 
-func indexBlock[E rga.Element](v *value, name, old, row []byte) error {
+func absorbBlock[E rga.Element](v *value, name, old, delta []byte) ([]byte, error) {
 	o, err := v.order()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	b, badOld := parseBlock[E](name, old)
-	joined, badRow := parseBlock[E](name, row)
-	if err := errors.Join(badOld, badRow); err != nil {
-		return v.sequenceError(err)
+	news, err := parseBlock[E](name, delta)
+	b, ok := o.block.(*rga.Block[E])
+	if err == nil && (!ok || b.ID() != news.ID()) {
+		b = new(rga.Block[E])
+		*b, err = parseBlock[E](name, old)
 	}
-	change := b.Join(&joined)
+	if err != nil {
+		return nil, v.sequenceError(err)
+	}
+	change, row := b.Join(&news), delta
+	if o.block = b; old != nil {
+		row = b.Append(make([]byte, 0, len(old)+len(delta)))
+	}
 	if o.relinked = o.relinked || change.Relinked; o.relinked {
 		v.touch()
-		return nil
+		return row, nil
 	}
 	if err := o.Update(&b.Shape, &change, indexTime(v.seq())); err != nil {
-		return v.sequenceError(err)
+		o.block = nil
+		return nil, v.sequenceError(err)
 	}
 	if size := int64(o.Len()); size != v.size || change.Revalued {
 		v.size = size
 		v.touch()
 	}
-	return nil
+	return row, nil
 }
 
 func flushSequence[E rga.Element](v *value) error {

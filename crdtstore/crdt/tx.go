@@ -1,6 +1,7 @@
 package crdt
 
 import (
+	"bytes"
 	"errors"
 	"math"
 
@@ -81,6 +82,13 @@ func (v *value) put(name, row []byte) error { return v.tx.put(v, v.kind.tag(fals
 
 func (tx *Tx) put(v *value, t tag, name, row []byte) error {
 	tx.puts++
+	var before []byte
+	if v.kind.absorb != nil && !t.presence() {
+		var err error
+		if before, err = v.row(name); err != nil {
+			return err
+		}
+	}
 	if err := tx.editor.join(v, t, name, row); err != nil {
 		return err
 	}
@@ -89,7 +97,11 @@ func (tx *Tx) put(v *value, t tag, name, row []byte) error {
 	if old, _ := d.rows.Get(key); old != nil {
 		d.merged++
 		d.weight.addRow(-1, addr, name, old)
-		row = t.rules().join(name, old, row)
+		if before != nil && bytes.Equal(before, old) {
+			row = v.recent.Value // The draft has all of this row, so the state has just made the same join.
+		} else {
+			row = t.rules().join(name, old, row)
+		}
 	} else if !v.billed[t&1] {
 		v.billed[t&1] = true
 		d.weight.addValue(addr)

@@ -3,6 +3,7 @@ package rga
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -153,8 +154,9 @@ func (d *decoder) shape(id BlockID) Shape {
 	d.require(!s.inserted.empty() || !s.removed.empty(), "it is empty")
 	d.require(id.Number < endCounter/BlockSize, "its counters are too high")
 	d.require(id.Number > 0 || !s.inserted.has(0) && !s.removed.has(0), "a counter is zero")
-	last := -1
-	for range d.count() {
+	last, links := -1, d.count()
+	s.links = slices.Grow(s.links, min(links, BlockSize))
+	for range links {
 		offset := d.byte()
 		parent := d.parent(id.at(offset))
 		if !d.require(offset > last && s.inserted.has(offset) && parent != s.defaultParent(offset), "a link is out of place") {
