@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"sync/atomic"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 	"github.com/plaitdb/plait/dag"
@@ -104,36 +103,4 @@ func readChanges(g *dag.Graph, seq uint64) (*dag.Command, *loggedChanges, error)
 	}
 	changes, err := crdt.Changes(e.Command.Payload, note)
 	return e.Command, &loggedChanges{position{seq, m}, changes, e.Command.Size() + len(note)}, err
-}
-
-// recentChanges lets many watchers share one decoding of each new command.
-type recentChanges [256]atomic.Pointer[loggedChanges]
-
-// maxRecentBytes keeps large commands out, which bounds the cache at a few MiB.
-const maxRecentBytes = 16 << 10
-
-func (r *recentChanges) cached(seq uint64) *loggedChanges {
-	if entry := r[seq%uint64(len(r))].Load(); entry != nil && entry.seq == seq {
-		return entry
-	}
-	return nil
-}
-
-func (r *recentChanges) read(v *version, seq uint64) (*loggedChanges, error) {
-	if entry := r.cached(seq); entry != nil {
-		return entry, nil
-	}
-	_, entry, err := readChanges(v.graph(), seq)
-	if err == nil && entry.bytes <= maxRecentBytes {
-		r[seq%uint64(len(r))].Store(entry)
-	}
-	return entry, err
-}
-
-// continues is version.continues, spared a read where the cache can answer.
-func (r *recentChanges) continues(v *version, p position) error {
-	if entry := r.cached(p.seq); entry != nil && entry.position == p && p.seq > v.meta.floor.seq && p.seq <= v.Frontier.LastSeq() {
-		return nil
-	}
-	return v.continues(p)
 }

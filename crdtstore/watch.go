@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 )
@@ -61,6 +64,7 @@ type watcher struct {
 	store  *Store
 	prefix string
 	cursor Cursor
+	begun  bool // The cursor is known to have been in the log.
 
 	// The result of the last poll.
 	events     []Event
@@ -80,7 +84,7 @@ func (w *watcher) poll() error {
 	// If the clock went back, values that had expired will do so again.
 	w.cursor.micros = min(w.cursor.micros, now.UnixMicro())
 
-	if err := w.store.recent.continues(v, w.cursor.position); errors.Is(err, ErrStaleCursor) {
+	if err := w.continues(v); errors.Is(err, ErrStaleCursor) {
 		w.cursor = Cursor{v.position(), now.UnixMicro()}
 		w.events = append(w.events, Event{Cursor: w.cursor, Reload: true})
 	} else if err != nil {
@@ -103,18 +107,26 @@ func (w *watcher) poll() error {
 	return w.pollExpiries(v, now)
 }
 
+// continues is version.continues, which reads the log only for the caller's own cursor.
+func (w *watcher) continues(v *version) error {
+	if w.begun && w.cursor.seq > v.meta.floor.seq {
+		return nil
+	}
+	w.begun = true
+	return v.continues(w.cursor.position)
+}
+
 // filter keeps the changes under the prefix. A value that expired behind the
 // cursor gets no event of its own, so its arrival is reported as the expiry.
 func (w *watcher) filter(all []crdt.Change) []crdt.Change {
-	var kept []crdt.Change
-	for _, c := range all {
-		if !strings.HasPrefix(c.Key, w.prefix) {
-			continue
+	kept, shared := crdt.WithPrefix(all, w.prefix), true
+	for i := range kept {
+		if c := &kept[i]; !c.Expires.IsZero() && c.Expires.UnixMicro() <= w.cursor.micros {
+			if shared {
+				kept, shared = slices.Clone(kept), false
+			}
+			kept[i] = crdt.Change{Key: c.Key, Type: c.Type, Kind: crdt.ChangeExpire, Expires: c.Expires}
 		}
-		if !c.Expires.IsZero() && c.Expires.UnixMicro() <= w.cursor.micros {
-			c = crdt.Change{Key: c.Key, Type: c.Type, Kind: crdt.ChangeExpire, Expires: c.Expires}
-		}
-		kept = append(kept, c)
 	}
 	return kept
 }
@@ -193,4 +205,25 @@ func (m *expiryMemo) after(r *crdt.Reader, micros int64) (int64, error) {
 		m.found.Store(&expiryGap{micros, next})
 	}
 	return next, err
+}
+
+// recentChanges lets many watchers share one decoding of each new command. Its
+// pointers are weak, so that it keeps no command in memory, however large.
+type recentChanges [256]struct {
+	sync.Mutex
+	entry weak.Pointer[loggedChanges]
+}
+
+func (r *recentChanges) read(v *version, seq uint64) (*loggedChanges, error) {
+	slot := &r[seq%uint64(len(r))]
+	slot.Lock()
+	defer slot.Unlock()
+	if entry := slot.entry.Value(); entry != nil && entry.seq == seq {
+		return entry, nil
+	}
+	_, entry, err := readChanges(v.graph(), seq)
+	if err == nil {
+		slot.entry = weak.Make(entry)
+	}
+	return entry, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"sort"
 	"time"
 
 	"github.com/plaitdb/plait/internal/limit"
@@ -142,6 +143,17 @@ func Changes(payload, note []byte) ([]Change, error) {
 		return nil, failure(ErrDamaged, "a command's note is damaged: %v", err)
 	}
 	return changes, nil
+}
+
+// WithPrefix returns the part of a list from Changes whose keys begin with prefix.
+func WithPrefix(changes []Change, prefix string) []Change {
+	order := func(i int) int {
+		key := changes[i].Key
+		return address(key[:min(len(key), len(prefix))]).compare(address(prefix))
+	}
+	first := sort.Search(len(changes), func(i int) bool { return order(i) >= 0 })
+	end := sort.Search(len(changes), func(i int) bool { return order(i) > 0 })
+	return changes[first:end:end]
 }
 
 // MayChange reports whether Changes could list key, without decoding the payload.
