@@ -119,7 +119,13 @@ func (p *peer) start(s settings) {
 	p.run, p.config = r, s
 	w.cursorsMayLapse = w.cursorsMayLapse || s.history > 0
 	if !w.unchecked {
-		r.Store().Subscribe(func(crdtstore.Committed) { p.glance(r) })
+		r.Store().Subscribe(func(c crdtstore.Committed) {
+			w.ancestry.learn(c.Commands)
+			if err := w.ancestry.checkHeads(c.Frontier); err != nil {
+				w.failf("%v (on %s)", err, p)
+			}
+			p.glance(r)
+		})
 		p.glance(r)
 		p.watcher.resume(p)
 	}

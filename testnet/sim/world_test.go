@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/plaitdb/plait/dag"
 	"github.com/plaitdb/plait/node/nodetest"
 )
 
@@ -25,6 +26,8 @@ type world struct {
 	net   *nodetest.Network
 	began time.Time
 	peers []*peer // The founder first.
+
+	ancestry ancestry
 
 	// forfeit is what a restore took from a peer, which may have been its only holder.
 	forfeit txnSet
@@ -74,6 +77,7 @@ func simulate(t *testing.T, name string, seed uint64, test func(*world)) {
 			checker: checker{order: order{}}, t: t, name: name, dir: dir, began: time.Now(),
 			rng: rand.New(rand.NewPCG(seed, 1)), net: nodetest.NewNetwork(calmDelay),
 			links: links{delay: calmDelay, cut: map[[2]int]bool{}, dead: map[int]bool{}}, seen: coverage{},
+			ancestry: ancestry{reach: map[dag.Address]map[dag.Replica]uint64{}},
 		}
 		fate := rand.New(rand.NewPCG(seed, 2))
 		w.net.SetRoute(func(from, to int) time.Duration { return w.route(fate, peerAt(from), peerAt(to)) })
