@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/plaitdb/plait/crdtstore"
+	"github.com/plaitdb/plait/internal/atomicfile"
 )
 
 // Backup writes one consistent state of the peer to w, while it goes on working.
@@ -26,21 +27,57 @@ func (n *Node) Backup(w io.Writer) error {
 }
 
 // Restore makes dir, which must hold no store, the peer in a backup. If the
-// backup is cut short or damaged, dir is left without one.
+// backup is cut short or damaged, dir is left without one. If the process dies,
+// no peer opens dir until Restore has been called again.
 func Restore(dir string, backup io.Reader) error {
 	return offline(dir, func() error {
-		if holdsStore(dir) || exists(filepath.Join(dir, identityFile)) {
-			return fmt.Errorf("%s: %w; restore into a new one with --dir", dir, crdtstore.ErrNotEmpty)
-		}
-		files, err := crdtstore.Restore(dataDir(dir), backup)
-		if err != nil {
+		if err := beginRestore(dir); err != nil {
 			return err
 		}
-		if err := restoreFiles(dir, files); err != nil {
-			return errors.Join(err, os.RemoveAll(dataDir(dir)))
+		files, err := crdtstore.Restore(dataDir(dir), backup)
+		if err == nil {
+			err = restoreFiles(dir, files)
 		}
-		return nil
+		if err != nil && halfRestored(dir) {
+			return errors.Join(err, abandonRestore(dir))
+		}
+		return err
 	})
+}
+
+// halfRestored reports whether a restore has begun in dir and not ended. All
+// that dir holds is then a copy of part of a backup.
+func halfRestored(dir string) bool {
+	return exists(filepath.Join(dir, restoringFile)) && !exists(filepath.Join(dir, membersFile))
+}
+
+func refuseHalfRestored(dir string) error {
+	if halfRestored(dir) {
+		return failure(ErrNoStore, "a restore into %s has not finished; run `peer restore` again, or choose another directory with --dir", dir)
+	}
+	return nil
+}
+
+func beginRestore(dir string) error {
+	switch {
+	case halfRestored(dir):
+		return clearRestored(dir)
+	case holdsStore(dir) || exists(filepath.Join(dir, identityFile)):
+		return fmt.Errorf("%s: %w; start that peer with `peer run`, or restore into a new one with --dir", dir, crdtstore.ErrNotEmpty)
+	}
+	return atomicfile.Write(filepath.Join(dir, restoringFile), nil)
+}
+
+// clearRestored empties a directory that is halfRestored, and leaves it so.
+func clearRestored(dir string) error {
+	return errors.Join(os.RemoveAll(dataDir(dir)), os.RemoveAll(filepath.Join(dir, identityFile)), os.RemoveAll(filepath.Join(dir, addressesFile)))
+}
+
+func abandonRestore(dir string) error {
+	if err := clearRestored(dir); err != nil {
+		return err
+	}
+	return os.Remove(filepath.Join(dir, restoringFile))
 }
 
 // offline runs work with no peer on dir.

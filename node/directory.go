@@ -77,6 +77,9 @@ func newDirectory(path string, key ed25519.PrivateKey) *directory {
 }
 
 func readDir(dir string) (*directory, error) {
+	if err := refuseHalfRestored(dir); err != nil {
+		return nil, err
+	}
 	path := filepath.Join(dir, membersFile)
 	b, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) && !holdsStore(dir) {

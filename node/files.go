@@ -24,6 +24,9 @@ const (
 	membersFile   = "members"
 	addressesFile = "addresses"
 	lockFile      = "lock"
+
+	// A restore writes this first, and ends by making it the members file.
+	restoringFile = "restoring"
 )
 
 func dataDir(dir string) string { return filepath.Join(dir, "data") }
@@ -72,6 +75,9 @@ func Identity(dir string) (crypto.PrivKey, error) {
 
 // ensureIdentity returns dir's key. If there is none it saves key, or a new one.
 func ensureIdentity(dir string, key ed25519.PrivateKey) (ed25519.PrivateKey, error) {
+	if err := refuseHalfRestored(dir); err != nil {
+		return nil, err
+	}
 	if exists(filepath.Join(dir, identityFile)) || holdsStore(dir) {
 		return readIdentity(dir)
 	}
@@ -194,12 +200,13 @@ func restoreFiles(dir string, files []crdtstore.File) error {
 	if err := errors.Join(badKey, badMembers); err != nil {
 		return fmt.Errorf("the backup's identity or members cannot be used: %w", err)
 	}
-	for _, name := range []string{identityFile, addressesFile, membersFile} {
+	content[restoringFile] = content[membersFile]
+	for _, name := range []string{identityFile, addressesFile, restoringFile} {
 		if data, ok := content[name]; ok {
 			if err := atomicfile.Write(filepath.Join(dir, name), data); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return atomicfile.Rename(filepath.Join(dir, restoringFile), filepath.Join(dir, membersFile))
 }
