@@ -156,6 +156,13 @@ func (n *Node) problems(stats crdtstore.Stats, replication replicate.Status) (pr
 	}
 	for _, nb := range replication.Neighbours {
 		id := PeerID(mesh.KeyOf(nb.Peer)).String()
+		if nb.Stranded {
+			problems = append(problems, Problem{
+				Code: "stranded-reader", Peer: id,
+				Message: fmt.Sprintf("peer %s has writes that this peer lacks, and cannot pass them on: it is a reader, and has pruned their commands", id),
+				Next:    "start a writer that has them; if none has, `peer export` there, `peer import` what is missing at a writer, and have the reader join again in an empty directory",
+			})
+		}
 		if skew := time.Duration(nb.SkewMillis) * time.Millisecond; skew.Abs() > skewProblem {
 			problems = append(problems, Problem{
 				Code: "clock-skew", Peer: id, Next: "set both clocks, for keys with a TTL expire by each peer's own",

@@ -17,6 +17,11 @@ var (
 	// ErrStalled reports that the other side stopped making progress.
 	ErrStalled = errors.New("peer stalled")
 
+	// ErrMute is the ErrStalled of a sync or a transfer in which the other side
+	// sent nothing for limit.Stall, not even that it was busy. A slow disk does
+	// not explain that, though a starved machine or link does.
+	ErrMute = fmt.Errorf("%w: it sent nothing for %v", ErrStalled, limit.Stall)
+
 	// ErrPruned reports that the other side has dropped commands which this
 	// side lacks, so that only a state transfer can bring their effects.
 	ErrPruned = errors.New("peer has pruned the missing commands")

@@ -100,7 +100,9 @@ func (c *Conn) Receive(msg any, maxBytes int) error {
 	for !c.patience.spent() {
 		start := time.Now()
 		kind, length, err := c.readHeader()
-		if err != nil {
+		if errors.Is(err, ErrStalled) && c.patience.overdue(time.Since(start)) {
+			return ErrMute
+		} else if err != nil {
 			return err
 		}
 		c.patience.waited(time.Since(start))

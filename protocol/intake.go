@@ -27,7 +27,8 @@ func (s *Syncer) verify(ctx context.Context, peer Remote, cmds []*dag.Command) (
 	if errors.Is(err, crdtstore.ErrUnknownAuthor) && s.syncRoster != nil {
 		// Whoever holds a command knows of its author's admission.
 		if rosterErr := s.syncRoster(ctx, peer.ID); rosterErr != nil {
-			return v, fmt.Errorf("%w, and fetching the roster failed: %w", err, rosterErr)
+			// Not an ErrUnknownAuthor, which would say that the peer has no such record.
+			return v, fmt.Errorf("fetching the roster for a command by an unknown author: %w", rosterErr)
 		}
 		v, err = s.store.Verify(cmds)
 	}

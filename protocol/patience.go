@@ -28,6 +28,14 @@ func (p *patience) waited(d time.Duration) {
 	p.debt += min(d, limit.Stall) // A longer wait was allowed by SetTimeout.
 }
 
+// overdue reports whether the other side owed a busy frame within a wait that
+// timed out. A connection that dies of its own time-out ends the wait sooner.
+func (p *patience) overdue(wait time.Duration) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.byRate && wait >= limit.Stall
+}
+
 // moved records a message received.
 func (p *patience) moved(bytes int64) {
 	p.mu.Lock()

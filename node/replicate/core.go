@@ -177,13 +177,13 @@ func (c *core) accuse(l *link, format string, args ...any) {
 	c.drop(l, fmt.Errorf("%w: %s", protocol.ErrMisbehaved, fmt.Sprintf(format, args...)))
 }
 
-// blame drops l if err, the outcome of a conversation, is its fault. A dead link
-// falls silent long before a conversation stalls, so here a stall is deliberate.
+// blame drops l if err, the outcome of a conversation, can only be its fault.
+// Other stalls cost it no more than its turn.
 func (c *core) blame(l *link, err error) {
 	if errors.Is(err, protocol.ErrMisbehaved) {
 		c.drop(l, err)
-	} else if errors.Is(err, protocol.ErrStalled) {
-		c.accuse(l, "it sends heartbeats, but holds up a conversation: %v", err)
+	} else if errors.Is(err, protocol.ErrMute) && c.steady(l) {
+		c.accuse(l, "it sends heartbeats on time, but holds up a conversation: %v", err)
 	}
 }
 
@@ -209,6 +209,7 @@ func (c *core) received(l *link, p *protocol.Push) (refused int) {
 	if l.gone {
 		return 0
 	}
+	c.hear(l)
 	if p.Beat != nil {
 		c.onBeat(l, p.Beat)
 	}

@@ -34,8 +34,22 @@ type pulls struct {
 	last    time.Time // When the latest began.
 	lost    bool      // Something that the neighbour pushed or offered was not kept.
 	pruned  bool      // It lacks the commands, so only its state will do.
+	stalled bool      // The latest stalled, so the next must earn its turn.
 	retry   backoff
 	problem error
+	impasse impasse
+}
+
+// satisfied forgets the failures so far.
+func (p *pulls) satisfied() {
+	p.pruned, p.retry, p.problem, p.impasse = false, backoff{}, nil, impasse{}
+}
+
+// impasse is a reader's having pruned what this peer lacks. Asking again is no
+// use until one of the two holds something new.
+type impasse struct {
+	since time.Time // Zero if there is none.
+	heads [2][32]byte
 }
 
 // repair is the state of a difference that commands do not explain.
@@ -62,6 +76,7 @@ type job struct {
 	// What the neighbour had claimed to hold when the job began.
 	mark    uint64
 	witness dag.Address
+	heads   [2][32]byte
 
 	began, read, gained time.Time
 	bytes, progress     int64
@@ -87,8 +102,25 @@ func (c *core) backOff(b *backoff, first, most time.Duration) {
 func (c *core) pulling() bool {
 	return slices.ContainsFunc(c.links, func(l *link) bool {
 		j := l.pulls.job
-		return j != nil && c.since(j.read) < turnPatience && c.since(j.gained) < turnLimit
+		return j != nil && (!l.pulls.stalled || j.progress > 0) && c.since(j.read) < turnPatience && c.since(j.gained) < turnLimit
 	})
+}
+
+// bothHeads returns the hashes of this peer's heads and of l's.
+func (c *core) bothHeads(l *link) [2][32]byte {
+	return [2][32]byte{c.head.Frontier.HeadsHash(), l.pulse.theirs.Heads}
+}
+
+// futile reports whether a sync with l would end as the last one did.
+func (c *core) futile(l *link) bool {
+	i := l.pulls.impasse
+	return !i.since.IsZero() && i.heads == c.bothHeads(l) && !c.mayWrite(l.peer)
+}
+
+// stranded reports whether l is a reader with writes that no neighbour supplies.
+func (c *core) stranded(l *link) bool {
+	return c.older(l.pulls.impasse.since, retryLimit) &&
+		!slices.ContainsFunc(c.links, func(other *link) bool { return other.pulls.job != nil && other.pulls.impasse.since.IsZero() })
 }
 
 // needsPull reports whether l has commands that will not come by push.
@@ -107,10 +139,10 @@ func (c *core) nextPull() (best *link) {
 			continue
 		}
 		if !c.needsPull(l) {
-			p.pruned, p.retry, p.problem = false, backoff{}, nil
+			p.satisfied()
 			continue
 		}
-		if !c.ready(p.retry) || p.pruned && c.transferring() || c.greeting(l) {
+		if !c.ready(p.retry) || p.pruned && c.transferring() || c.greeting(l) || c.futile(l) {
 			continue
 		}
 		// Commands from anyone come before state from anyone.
@@ -179,6 +211,7 @@ func (c *core) planRepair() {
 func (c *core) start(l *link, kind jobKind) {
 	j := c.newJob(l, kind)
 	j.mark, j.witness, j.method = l.marks.ours.Seen, l.inbox.stuck, protocol.RIBLT
+	j.heads = c.bothHeads(l)
 	if c.mode == Sample || c.mode == Auto && c.holdsAllOurs(l) {
 		j.method = protocol.Sample
 	}
@@ -238,7 +271,7 @@ func (c *core) interrupt(j *job) {
 // finished takes in the outcome of j.
 func (c *core) finished(j *job, err error) {
 	l, p := j.link, &j.link.pulls
-	p.job = nil
+	p.job, p.stalled = nil, errors.Is(err, protocol.ErrStalled)
 	c.stir()
 	if j.progress > 0 {
 		// What was pruned elsewhere may be what has just come.
@@ -256,12 +289,12 @@ func (c *core) finished(j *job, err error) {
 	case j.yielded:
 		p.lost = true
 	case j.kind == jobSync && errors.Is(err, protocol.ErrPruned) && c.mayWrite(l.peer):
-		p.lost, p.pruned = true, true
+		p.lost, p.pruned, p.impasse = true, true, impasse{}
 	case errors.Is(err, crdtstore.ErrUnknownAuthor) && p.retry.wait > limit.Heartbeat && !c.rosterDiffers(l):
 		c.accuse(l, "it knows of no other members, and yet holds %v", err)
 	default:
 		if errors.Is(err, protocol.ErrPruned) {
-			err = errPrunedReader
+			err, p.impasse = errPrunedReader, impasse{earliest(p.impasse.since, c.now), j.heads}
 		}
 		p.lost, p.pruned, p.problem = true, false, err
 		c.backOff(&p.retry, retryFirst, retryLimit)
@@ -289,7 +322,7 @@ func (c *core) caughtUp(j *job) {
 	if len(l.inbox.waiting) == 0 {
 		l.inbox.stuck = dag.Address{}
 	}
-	l.pulls.pruned, l.pulls.retry, l.pulls.problem = false, backoff{}, nil
+	l.pulls.satisfied()
 	c.closeMarks(l, j.mark)
 	for _, other := range c.links {
 		c.chaseOffers(other)

@@ -16,6 +16,11 @@ const (
 	quietTime = 3 * time.Second
 	// Rosters that differ are exchanged after rosterPatience, and again at growing intervals.
 	rosterPatience, rosterRetryLimit = 500 * time.Millisecond, time.Minute
+	// lateTime is the gap between frames, or the round trip, that shows a link or
+	// one of its ends to be overloaded.
+	lateTime = 2 * limit.Heartbeat
+	// longestGather is the longest that offers wait on a link with a queue.
+	longestGather = time.Second
 )
 
 // pulse is the state of the heartbeats in both directions of a link.
@@ -24,12 +29,17 @@ type pulse struct {
 	sentAt time.Time
 	ours   *protocol.State // As last sent.
 
+	offeredAt time.Time // When offers last had a frame sent.
+	heard     time.Time // When a frame last came.
+	faltered  time.Time // When one last came late.
+
 	known     bool // Their state is.
 	theirs    protocol.State
 	changed   time.Time // When theirs last did.
 	stamp     int64
 	stampAt   time.Time
 	rtt, skew time.Duration
+	leastRTT  time.Duration
 
 	rosterSince time.Time // Since when the rosters differ.
 	rosterBusy  bool
@@ -43,16 +53,42 @@ func (c *core) state() protocol.State {
 // beat sends whatever has waited for a tick.
 func (c *core) beat(l *link) {
 	p, m := &l.pulse, &l.marks
-	paused := p.ours != nil && c.since(c.changed) >= tickTime && c.since(p.sentAt) >= stateTime && *p.ours != c.state()
+	gather := p.gatherTime()
+	paused := p.ours != nil && c.since(c.changed) >= tickTime && c.since(p.sentAt) >= max(stateTime, gather) && *p.ours != c.state()
 	if paused || c.since(p.sentAt) >= limit.Heartbeat {
 		p.due = true
 	}
 	if (m.stale && c.since(m.sentAt) >= markPatience || c.since(m.sentAt) >= markTime) && !c.holdsAllOurs(l) {
 		m.due = true
 	}
-	if p.due || m.due || m.gap || len(l.unoffered) > 0 {
+	if p.due || m.due || m.gap || len(l.unoffered) > 0 && c.since(p.offeredAt) >= gather {
+		p.offeredAt = c.now
 		c.hurry(l)
 	}
+}
+
+// gatherTime is how long news that is in no hurry waits: as long as frames now
+// stand in queues. Offers are most of a busy peer's packets, so one that falls
+// behind is sent fewer, and sends fewer, until it has caught up.
+func (p *pulse) gatherTime() time.Duration {
+	return min(p.rtt-p.leastRTT, longestGather).Truncate(tickTime)
+}
+
+// hear notes a frame from l.
+func (c *core) hear(l *link) {
+	if c.late(l) {
+		l.pulse.faltered = c.now
+	}
+	l.pulse.heard = c.now
+}
+
+func (c *core) late(l *link) bool { return c.older(l.pulse.heard, lateTime) || l.pulse.rtt >= lateTime }
+
+// steady reports whether l's frames have come on time for as long as a
+// conversation takes to stall. They do not if the neighbour is starved, nor if
+// this peer is, since it then takes them in late.
+func (c *core) steady(l *link) bool {
+	return !c.late(l) && c.since(l.pulse.faltered) > limit.Stall+lateTime
 }
 
 func (c *core) nextBeat(l *link) (*protocol.Beat, *protocol.State) {
@@ -85,8 +121,9 @@ func (c *core) onBeat(l *link, b *protocol.Beat) {
 		p.skew = time.UnixMicro(b.Wall).Add(rtt / 2).Sub(c.wall())
 	}
 	if p.rtt == 0 {
-		p.rtt = rtt
+		p.rtt, p.leastRTT = rtt, rtt
 	}
+	p.leastRTT = min(p.leastRTT, rtt)
 	p.rtt += (rtt - p.rtt) / 2
 }
 

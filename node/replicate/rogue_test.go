@@ -24,7 +24,10 @@ type rogue struct {
 }
 
 // rogue connects a new rogue to victim.
-func (n *testNet) rogue(victim *testPeer) *rogue {
+func (n *testNet) rogue(victim *testPeer) *rogue { return n.rogueEvery(victim, limit.Heartbeat) }
+
+// rogueEvery is rogue, with the given time between heartbeats.
+func (n *testNet) rogueEvery(victim *testPeer, heartbeat time.Duration) *rogue {
 	r := &rogue{testPeer: n.peer()}
 	streams := make(chan network.Stream, 1)
 	r.SetStreamHandler(protocol.PushID, func(s network.Stream) { streams <- s })
@@ -48,7 +51,7 @@ func (n *testNet) rogue(victim *testPeer) *rogue {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(limit.Heartbeat):
+			case <-time.After(heartbeat):
 			}
 		}
 	}()

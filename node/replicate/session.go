@@ -106,13 +106,7 @@ func (s *session) run() {
 	}
 	conn.SetTimeout(limit.Silence)
 	push := protocol.NewPushConn(conn)
-	s.r.running.Go(func() {
-		err := s.write(push)
-		s.r.do(func(c *core) {
-			c.blame(s.link, err)
-			c.drop(s.link, err)
-		})
-	})
+	s.r.running.Go(func() { s.fail(s.write(push)) })
 	s.r.running.Go(s.applyBatches)
 	s.fail(conn.Run(s.ctx, func() error { return s.read(push) }))
 }

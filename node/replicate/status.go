@@ -41,6 +41,9 @@ type Neighbour struct {
 	Progress int64  `json:"progress,omitempty"`
 	// Problem is why the last attempt to fetch from it failed, while one is still needed.
 	Problem string `json:"problem,omitempty"`
+	// Stranded says that it is a reader with writes that this peer lacks, and
+	// cannot get from it or from any other neighbour.
+	Stranded bool `json:"-"`
 }
 
 var activities = [...]string{jobSync: "sync", jobTake: "sync", jobTransfer: "transfer", jobRepair: "repair"}
@@ -56,7 +59,7 @@ func (c *core) status() Status {
 
 func (c *core) describe(l *link) Neighbour {
 	n := Neighbour{
-		Peer: l.peer, Replica: l.pulse.theirs.Replica, Synced: c.synced(l),
+		Peer: l.peer, Replica: l.pulse.theirs.Replica, Synced: c.synced(l), Stranded: c.stranded(l),
 		RTTMillis: float64(l.pulse.rtt.Microseconds()) / 1000, SkewMillis: l.pulse.skew.Milliseconds(),
 	}
 	c.measureLag(l)

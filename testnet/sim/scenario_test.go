@@ -163,3 +163,16 @@ func TestEqualHeadsWithDifferentDigestsAreRepaired(t *testing.T) {
 		}},
 		verify)
 }
+
+func TestAStrandedReaderShowsInStatus(t *testing.T) {
+	scenario(t, "its only writer is restored", 1, usual,
+		join(b, node.Reader, forgetful), settle,
+		backUp(a),
+		write(a, "register set colour teal"), settle, wait(time.Minute), hasPruned(b),
+		stop(a), restore(a), start(a, usual), settle, wait(time.Minute),
+		on(a, "reports the reader", func(p *peer) {
+			if got := p.run.Status().Problems; len(got) != 1 || got[0].Code != "stranded-reader" || got[0].Peer != p.w.peers[b].id() {
+				p.w.failf("its problems are %v", got)
+			}
+		}))
+}
