@@ -52,7 +52,7 @@ var faults = []plantedFault{
 	},
 	{
 		"hide a delete from watchers", "crdtstore/watch.go",
-		"if !strings.HasPrefix(c.Key, w.prefix) {", "if c.Kind == crdt.ChangeDelete {",
+		"crdt.WithPrefix(all, w.prefix)", "slices.DeleteFunc(slices.Clone(all), func(c crdt.Change) bool { return c.Kind == crdt.ChangeDelete })",
 		"wrong watch",
 	},
 }
