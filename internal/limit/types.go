@@ -16,9 +16,11 @@ const (
 	CounterBytes = 16
 )
 
-// RowDots bounds the replicas in a row that a state holds whole, and not in
-// shards. Peers that disagreed on it would have different digests.
-const RowDots = 16
+const (
+	// RowDots bounds the replicas in a row that a state holds whole, and not in
+	// shards. Peers that disagreed on it would have different digests.
+	RowDots = 16
+)
 
 const (
 	// ValuePageItems and ValuePageBytes end one page of a collection. A page always holds
