@@ -68,13 +68,13 @@ type watcher struct {
 
 	// The result of the last poll.
 	events     []Event
-	seen       *version // Nil if there is more to read.
-	nextExpiry int64    // Zero if there is none.
+	superseded <-chan struct{} // Nil if there is more to read. The version itself would keep its table in memory.
+	nextExpiry int64           // Zero if there is none.
 }
 
 func (w *watcher) poll() error {
 	clear(w.events)
-	w.events, w.seen = w.events[:0], nil
+	w.events, w.superseded = w.events[:0], nil
 	v, err := w.store.retain()
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (w *watcher) pollExpiries(v *version, now time.Time) error {
 		return err
 	}
 	if next == 0 || next > until {
-		w.cursor.micros, w.seen, w.nextExpiry = until, v, next
+		w.cursor.micros, w.superseded, w.nextExpiry = until, v.superseded, next
 		return nil
 	}
 	first, instants := len(w.events), 0
@@ -170,7 +170,7 @@ func (w *watcher) pollExpiries(v *version, now time.Time) error {
 
 // wait returns when the next poll could find something.
 func (w *watcher) wait(ctx context.Context) error {
-	if w.seen == nil {
+	if w.superseded == nil {
 		return ctx.Err()
 	}
 	var expired <-chan time.Time
@@ -182,7 +182,7 @@ func (w *watcher) wait(ctx context.Context) error {
 		expired = timer.C
 	}
 	select {
-	case <-w.seen.superseded:
+	case <-w.superseded:
 	case <-expired:
 	case <-w.store.ctx.Done():
 	case <-ctx.Done():

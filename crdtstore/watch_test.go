@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 )
 
 func describe(e Event) string {
@@ -169,4 +172,18 @@ func TestCloseEndsAWatch(t *testing.T) {
 		synctest.Wait()
 		fails(t, ended, ErrClosed)
 	})
+}
+
+// A state holds recent commits in memory.
+func TestASlowWatcherKeepsNoState(t *testing.T) {
+	s := openAt(t, t.TempDir(), Options{})
+	next, stop := iter.Pull2(s.Watch(t.Context(), "", s.cursor()))
+	defer stop()
+	s.write(put("a", "1"))
+	seen := weak.Make(s.current.Load())
+	next() // It never asks for another.
+	s.write(put("a", "2"))
+	if runtime.GC(); seen.Value() != nil {
+		t.Fatal("the state that the watcher last read is still in memory")
+	}
 }

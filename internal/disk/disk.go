@@ -48,8 +48,8 @@ type Options struct {
 
 // engine is a table with versions. Writes stay invisible until settled.
 type engine interface {
-	// view reads everything written so far, and returns its version.
-	view() (table.Reader, uint64)
+	// view reads everything written so far. While it is in use, nothing from floor on may be forgotten.
+	view() (_ table.Reader, version, floor uint64)
 	// write stores the overlay. A crash undoes every write since the last one that settled.
 	write(o *table.Overlay, settle bool) error
 	// undo drops the writes since the last one that settled.
@@ -92,7 +92,7 @@ func newDB(e engine) *DB {
 	db := &DB{engine: e, drained: make(chan struct{}, 1)}
 	db.batch.db = db
 	db.live = []*Snapshot{db.snapshot()}
-	e.forget(db.live[0].version) // A compaction may come before any commit.
+	e.forget(db.live[0].floor) // A compaction may come before any commit.
 	return db
 }
 
@@ -109,7 +109,7 @@ func (db *DB) publish() {
 	}
 	db.live = slices.DeleteFunc(db.live, func(s *Snapshot) bool { return s.refs.Load() == 0 })
 	db.live = append(db.live, db.snapshot())
-	db.engine.forget(db.live[0].version)
+	db.engine.forget(db.live[0].floor)
 }
 
 func (db *DB) enter() error {
@@ -150,12 +150,13 @@ type Snapshot struct {
 	db      *DB
 	reader  table.Reader
 	version uint64
+	floor   uint64
 	refs    atomic.Int64
 }
 
 func (db *DB) snapshot() *Snapshot {
 	s := &Snapshot{db: db}
-	s.reader, s.version = db.engine.view()
+	s.reader, s.version, s.floor = db.engine.view()
 	s.refs.Store(1)
 	return s
 }

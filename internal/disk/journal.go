@@ -2,11 +2,13 @@ package disk
 
 import (
 	"crypto/rand"
+	"encoding/hex"
 	"errors"
-	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/plaitdb/plait/internal/atomicfile"
 )
@@ -17,11 +19,11 @@ type journal struct {
 	dir   string
 	files [2]journalFile
 	turn  int
-	salt  salt
 }
 
 type journalFile struct {
 	*os.File // Nil until its first turn.
+	salt     salt
 	size     int
 }
 
@@ -31,17 +33,33 @@ const (
 	growthBytes = 128 << 10
 )
 
-func (j *journal) path(turn int) string { return filepath.Join(j.dir, fmt.Sprint(turn, journalExt)) }
+func (j *journal) current() *journalFile { return &j.files[j.turn] }
+
+func (j *journal) path(s salt) string {
+	return filepath.Join(j.dir, hex.EncodeToString(s[:])+journalExt)
+}
+
+// salts lists the files in the directory, whichever run made them.
+func (j *journal) salts() (salts []salt, _ error) {
+	entries, err := os.ReadDir(j.dir)
+	for _, e := range entries {
+		name, isJournal := strings.CutSuffix(e.Name(), journalExt)
+		if b, err := hex.DecodeString(name); isJournal && err == nil && len(b) == saltBytes {
+			salts = append(salts, salt(b))
+		}
+	}
+	return salts, err
+}
 
 // rotate gives the other file to a new generation. Badger must hold all that is in it.
 func (j *journal) rotate() (err error) {
 	j.turn = 1 - j.turn
-	_, _ = rand.Read(j.salt[:]) // Never fails.
-	f := &j.files[j.turn]
+	f := j.current()
 	if f.File != nil {
 		return nil
 	}
-	if f.File, err = os.OpenFile(j.path(j.turn), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+	_, _ = rand.Read(f.salt[:]) // Never fails.
+	if f.File, err = os.OpenFile(j.path(f.salt), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 		return err
 	}
 	return atomicfile.SyncDir(j.dir)
@@ -49,7 +67,7 @@ func (j *journal) rotate() (err error) {
 
 // write makes log[from:to] durable, at that place in the file. The log is zero from there on.
 func (j *journal) write(log []byte, from, to int) error {
-	f := &j.files[j.turn]
+	f := j.current()
 	if to > f.size {
 		to = min(len(log), to+growthBytes)
 		f.size = to
@@ -60,25 +78,33 @@ func (j *journal) write(log []byte, from, to int) error {
 	return syncData(f.File)
 }
 
-// read returns the bytes of each file that exists.
-func (j *journal) read() (files [][]byte, _ error) {
-	for turn := range j.files {
-		if b, err := os.ReadFile(j.path(turn)); err == nil {
-			files = append(files, b)
-		} else if !errors.Is(err, fs.ErrNotExist) {
+// read returns the records of each file.
+func (j *journal) read() (files [][]record, _ error) {
+	salts, err := j.salts()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range salts {
+		f, err := os.OpenFile(j.path(s), os.O_RDWR, 0)
+		if err != nil {
 			return nil, err
 		}
+		b, err := io.ReadAll(f)
+		// A kill may have come before the last record's sync, and Badger must never be ahead of the disk.
+		if err := errors.Join(err, syncData(f), f.Close()); err != nil {
+			return nil, err
+		}
+		files = append(files, slices.Collect(recordsIn(b, s)))
 	}
 	return files, nil
 }
 
 // remove deletes the files. Badger must hold all that is in them.
 func (j *journal) remove() error {
-	err := j.close()
-	for turn := range j.files {
-		if failed := os.Remove(j.path(turn)); !errors.Is(failed, fs.ErrNotExist) {
-			err = errors.Join(err, failed)
-		}
+	salts, err := j.salts()
+	err = errors.Join(err, j.close())
+	for _, s := range salts {
+		err = errors.Join(err, os.Remove(j.path(s)))
 	}
 	return err
 }

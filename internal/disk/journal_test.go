@@ -159,13 +159,60 @@ func TestALostCommitIsReportedAndTheRestSalvaged(t *testing.T) {
 	}
 }
 
+func TestDamageAtTheStartOfAJournalIsReported(t *testing.T) {
+	db := open(t, t.TempDir(), Options{LowMemory: true})
+	commitNumbered(t, db, 1, 50)
+	for name, damage := range map[string]func([]byte, int){
+		"a bit":    func(file []byte, _ int) { flip(file, 3) },
+		"a sector": func(file []byte, _ int) { clear(file[:512]) },
+	} {
+		dir := crash(t, db)
+		editJournal(t, dir, "value 000050", damage)
+		if _, err := Open(dir, small); !errors.Is(err, ErrDamaged) {
+			t.Errorf("%s: Open gave %v, want ErrDamaged", name, err)
+		}
+	}
+}
+
+// On a disk that fills while Badger writes, the process ends.
+func TestOpenAsksForRoomToReplayTheJournal(t *testing.T) {
+	db := open(t, t.TempDir(), Options{})
+	commit(t, db, func(b *Batch) { fill(b, 0, 1500, string(noise(1, 1000))) })
+	free := func() (uint64, error) { return uint64(defaultProfile.memtableBytes) + 1<<20, nil }
+	if _, err := Open(crash(t, db), Options{FreeBytes: free}); !errors.Is(err, ErrFull) {
+		t.Fatalf("Open gave %v, want ErrFull", err)
+	}
+}
+
+func TestAKillDuringALongScanRevivesNothing(t *testing.T) {
+	db, key, kilobyte := open(t, t.TempDir(), Options{LowMemory: true}), []byte("z"), string(noise(1, 1000))
+	commit(t, db, func(b *Batch) { fill(b, 0, 2300, kilobyte); b.Set(key, nil) }) // Nearly fills a memtable.
+	first, _ := filepath.Glob(filepath.Join(db.files.dir, "*.mem"))
+	commit(t, db, func(b *Batch) { fill(b, 3000, 450, kilobyte) })
+	commit(t, db, func(b *Batch) { b.Delete(key) })
+	scanned := db.Latest()
+	scanned.Retain()
+	var dir string
+	must(t, scanned.Scan(nil, nil, func(_, _ []byte) bool {
+		must(t, db.Flush(func() {}))
+		must(t, db.Compact())
+		dir = crash(t, db)
+		return false
+	}))
+	if _, err := os.Stat(filepath.Join(dir, filepath.Base(first[0]))); err != nil {
+		t.Fatalf("the scan did not keep the first log: %v", err)
+	}
+	if got, err := open(t, dir, Options{LowMemory: true}).Latest().Get(key); got != nil || err != nil {
+		t.Fatalf("a deleted key reads as %q, %v", got, err)
+	}
+}
+
 func TestAFailedJournalStopsWritesAndLosesNothing(t *testing.T) {
 	dir := t.TempDir()
 	db, err := Open(dir, small)
 	must(t, err)
 	commitNumbered(t, db, 1, 3)
-	j := &db.files.journal
-	must(t, j.files[j.turn].Close())
+	must(t, db.files.journal.current().Close())
 	for range 2 {
 		b := db.Begin()
 		if numbered(b, 4); b.Commit() == nil {

@@ -70,6 +70,7 @@ func (f *files) markWhole(version uint64, also ...change) error {
 	if err := f.transact(version, append(also, change{wholeKey, binary.BigEndian.AppendUint64(nil, version)})...); err != nil {
 		return err
 	}
+	f.noteFlushed()
 	return atomicfile.SyncDir(f.dir) // Badger does not, after it makes a log.
 }
 

@@ -15,7 +15,9 @@ type memory struct {
 	settled btree.Map[string, []byte]
 }
 
-func (m *memory) view() (table.Reader, uint64) { return memoryView{m.tree.Copy()}, 0 }
+func (m *memory) view() (_ table.Reader, version, floor uint64) {
+	return memoryView{m.tree.Copy()}, 0, 0
+}
 
 func (m *memory) write(o *table.Overlay, settle bool) error {
 	for key, value := range o.Writes() {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/dgraph-io/badger/v4"
@@ -50,6 +51,7 @@ type files struct {
 
 	version uint64 // Of the last write.
 	settled uint64 // Of the last write that settled.
+	flushed atomic.Uint64
 
 	journal         journal
 	generationBytes int
@@ -80,7 +82,8 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 			err = errors.Join(err, f.release())
 		}
 	}()
-	if err := f.space.require(uint64(p.memtableBytes)); err != nil {
+	// What a crash left in logs is written to another log, and then to a table.
+	if err := f.space.require(uint64(p.memtableBytes + 2*allocatedBytes(dir, ".mem") + 2*allocatedBytes(dir, journalExt))); err != nil {
 		return nil, err
 	}
 	foreign, err := removeEmptyLogs(dir, p)
@@ -102,6 +105,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	}
 	f.version = f.db.MaxVersion()
 	f.filter.complete.Store(f.version == 0)
+	f.noteFlushed()
 	return f, f.recover(p.remains)
 }
 

@@ -66,15 +66,28 @@ func (v *cachedView) Get(key []byte) ([]byte, error) {
 		return value, nil
 	}
 	value, err := v.view.Get(key)
-	if value != nil && err == nil {
+	// A scan resolves even the stubs that a generation hides, whose values a checkpoint may be replacing.
+	if value != nil && err == nil && !bytes.HasPrefix(key, []byte(largePrefix)) {
 		v.cache.learn(key, value, v.version)
 	}
 	return value, err
 }
 
-func (f *files) view() (table.Reader, uint64) {
+func (f *files) view() (_ table.Reader, version, floor uint64) {
 	stored := resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.filter, f.version}}
-	return f.active.over(f.frozen.over(stored)), f.version
+	return f.active.over(f.frozen.over(stored)), f.version, f.flushed.Load()
+}
+
+// noteFlushed finds a version that is wholly in table files. Only that much may
+// be forgotten beside a scan, which keeps the logs of Badger's memtables on disk
+// even once they are flushed. A crash would replay them, and bring back any key
+// whose tombstone had been dropped.
+func (f *files) noteFlushed() {
+	flushed := f.flushed.Load()
+	for _, t := range f.db.Tables() {
+		flushed = max(flushed+1, t.MaxVersion) - 1 // Its last version may go on in a memtable.
+	}
+	f.flushed.Store(flushed)
 }
 
 func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }

@@ -14,9 +14,9 @@ import (
 //	salt (8) | checksum of the rest (4) | bytes of changes (4) | version (8) | changes
 //
 // A change is the length of its key, one more than the length of its value or
-// zero for a delete, the key and the value. The salt is random for each
-// generation. Files are reused, and it tells this generation's records from an
-// earlier one's, and from values that a user made to look like records.
+// zero for a delete, the key and the value. The salt is random, and names the
+// file. It finds the records after a broken one, and no user can make a value
+// that looks like a record.
 const (
 	saltBytes   = 8
 	headerBytes = saltBytes + 4 + 4 + 8
@@ -54,14 +54,12 @@ func appendRecord(b []byte, s salt, version uint64, o *table.Overlay) []byte {
 }
 
 // recordsIn yields the whole records of a journal file, passing over broken ones.
-func recordsIn(file []byte) iter.Seq[record] {
+// Those of an earlier generation may follow the latest's.
+func recordsIn(file []byte, s salt) iter.Seq[record] {
 	return func(yield func(record) bool) {
-		if len(file) < headerBytes || salt(file) == (salt{}) {
-			return
-		}
-		for s, rest := file[:saltBytes], file; ; {
+		for rest := file; ; {
 			var found bool
-			if _, rest, found = bytes.Cut(rest, s); !found || len(rest) < headerBytes-saltBytes {
+			if _, rest, found = bytes.Cut(rest, s[:]); !found || len(rest) < headerBytes-saltBytes {
 				return
 			}
 			end := headerBytes - saltBytes + uint64(binary.LittleEndian.Uint32(rest[4:]))

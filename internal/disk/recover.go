@@ -60,12 +60,11 @@ func (f *files) readVersion(key []byte) (version uint64, found bool, _ error) {
 }
 
 // recordsAfter returns the records above a version, a run for each file that has any, oldest first.
-func recordsAfter(version uint64, files [][]byte) (runs [][]record) {
+func recordsAfter(version uint64, files [][]record) (runs [][]record) {
 	for _, file := range files {
 		var run []record
 		last := version
-		for r := range recordsIn(file) {
-			// A torn record may hold, as a value, a copy of the file's earlier ones.
+		for _, r := range file {
 			if r.version > last {
 				run, last = append(run, r), r.version
 			}

@@ -1,12 +1,15 @@
 package disk
 
-import "os"
+import (
+	"os"
+	"strings"
+)
 
-// allocatedBytes adds up the files in dir, skipping any that vanish meanwhile.
-func allocatedBytes(dir string) (total int64) {
+// allocatedBytes adds up the files in dir that have a suffix, skipping any that vanish meanwhile.
+func allocatedBytes(dir, suffix string) (total int64) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
-		if info, err := e.Info(); err == nil {
+		if info, err := e.Info(); err == nil && strings.HasSuffix(e.Name(), suffix) {
 			total += allocated(info)
 		}
 	}

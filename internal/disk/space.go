@@ -91,7 +91,7 @@ func (db *DB) Bytes() int64 {
 	if db.files == nil {
 		return 0
 	}
-	return allocatedBytes(db.files.dir)
+	return allocatedBytes(db.files.dir, "")
 }
 
 // flushKey exists only to be dropped.
@@ -99,8 +99,8 @@ var flushKey = []byte("\x00flush")
 
 // Flush moves recent writes into table files, where Compact can reach what
 // they replaced. Only the writer may call it, between batches; reads wait.
-// It begins with commits, and calls committed after each.
-func (db *DB) Flush(committed func()) error {
+// It calls published after each change of Latest.
+func (db *DB) Flush(published func()) error {
 	f := db.files
 	if f == nil {
 		return nil
@@ -108,19 +108,23 @@ func (db *DB) Flush(committed func()) error {
 	if err := db.change(f.retireJournal); err != nil {
 		return err
 	}
-	setFlushKey := func(b *Batch) error { b.Set(flushKey, nil); return nil }
-	// What one commit deletes can be dropped only after the next.
-	for _, change := range []func(*Batch) error{db.dropOrphans, setFlushKey} {
-		b := db.Begin()
-		b.Frees = true
-		if err := change(b); err != nil {
-			return err
-		}
-		// A batch that has spilled goes past the journal.
-		if err := errors.Join(b.Spill(), b.Commit()); err != nil {
-			return err
-		}
-		committed()
+	b := db.Begin()
+	b.Frees = true
+	b.Set(flushKey, nil)
+	if err := db.dropOrphans(b); err != nil {
+		return err
+	}
+	// A batch that has spilled goes past the journal.
+	if err := errors.Join(b.Spill(), b.Commit()); err != nil {
+		return err
+	}
+	published()
+	// The flush also compacts, so what it may drop must be said first. Snapshots
+	// from before hold that back, and the last is let go a turn late.
+	f.flushed.Store(f.version)
+	for range 2 {
+		db.publish()
+		published()
 	}
 	// Dropping a prefix that exists is Badger's only way to flush on request.
 	return db.change(func() error { return f.db.DropPrefix(flushKey) })

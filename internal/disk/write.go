@@ -35,7 +35,7 @@ func (f *files) writeJournal(o *table.Overlay) error {
 		f.active = newGeneration(f.generationBytes)
 	}
 	g := f.active
-	record := appendRecord(g.free(), f.journal.salt, f.version+1, o)
+	record := appendRecord(g.free(), f.journal.current().salt, f.version+1, o)
 	if err := f.journal.write(g.log, g.logBytes, g.logBytes+len(record)); err != nil {
 		return err
 	}

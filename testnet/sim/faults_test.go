@@ -42,7 +42,7 @@ var faults = []plantedFault{
 	},
 	{
 		"lose the journal in a crash", "internal/disk/journal.go",
-		"files = append(files, b)", "_ = b",
+		"recordsIn(b, s)", "recordsIn(b[:0], s)",
 		"lost write",
 	},
 	{
