@@ -2,7 +2,9 @@ package scenario
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -228,5 +230,16 @@ func (p *peer) end(gently bool) {
 	l.watcher.Wait()
 	l.client.Close()
 	p.life = nil
+	if !r.ok() {
+		l.saveStatus()
+	}
 	r.edit(func(rep *report.Report) { rep.Peers[p.index].AddTraffic(l.status.Sync) })
+}
+
+// saveStatus leaves the last status seen beside the log. It says what the peer
+// was waiting for, which the log does not.
+func (l *life) saveStatus() {
+	if text, err := json.MarshalIndent(l.status, "", "\t"); err == nil {
+		_ = os.WriteFile(l.dir+".status.json", text, 0o600) // The run has a failure to report already.
+	}
 }
