@@ -80,6 +80,9 @@ type core struct {
 	lastWaiter time.Time // When one last began.
 	polls      map[uint64]*poll
 
+	// usualRTT is the median over the links, so no one neighbour can raise it for the rest.
+	usualRTT time.Duration
+
 	stirred, swept time.Time
 	syncs, repairs int64
 }
@@ -244,6 +247,7 @@ func (c *core) received(l *link, p *protocol.Push) (refused int) {
 // tick lets time pass, and returns how long to wait for the next.
 func (c *core) tick() time.Duration {
 	c.recent.trim(c.budget(limit.RecentBytes), c.now.Add(-recentTime), c.recent.end())
+	c.measureUsualRTT()
 	for _, l := range c.links {
 		c.chaseOffers(l)
 		c.measureLag(l)

@@ -21,6 +21,9 @@ const (
 	turnTime, turnBytes = 10 * time.Second, 10 << 20
 	// turnLimit is how long bytes may come without a command or a row among them.
 	turnLimit = 30 * time.Second
+	// Once a job has brought backlogBytes, a pause is more likely this peer's own,
+	// which reads no faster than it commits.
+	backlogBytes = 32 << 10
 
 	retryFirst, retryLimit   = 200 * time.Millisecond, 10 * time.Second
 	repairFirst, repairLimit = 2 * time.Second, 10 * time.Minute
@@ -100,9 +103,14 @@ func (c *core) backOff(b *backoff, first, most time.Duration) {
 
 // pulling reports whether a job has the turn.
 func (c *core) pulling() bool {
+	// A starved peer hears every answer late, and more of them would only starve it further.
+	patience := turnPatience + 2*c.usualRTT
 	return slices.ContainsFunc(c.links, func(l *link) bool {
 		j := l.pulls.job
-		return j != nil && (!l.pulls.stalled || j.progress > 0) && c.since(j.read) < turnPatience && c.since(j.gained) < turnLimit
+		if j == nil || l.pulls.stalled && j.progress == 0 || c.since(j.gained) >= turnLimit {
+			return false
+		}
+		return c.since(j.read) < patience || j.bytes >= backlogBytes && !c.late(l)
 	})
 }
 

@@ -1,6 +1,7 @@
 package replicate
 
 import (
+	"slices"
 	"time"
 
 	"github.com/plaitdb/plait/dag"
@@ -125,6 +126,19 @@ func (c *core) onBeat(l *link, b *protocol.Beat) {
 	}
 	p.leastRTT = min(p.leastRTT, rtt)
 	p.rtt += (rtt - p.rtt) / 2
+}
+
+func (c *core) measureUsualRTT() {
+	rtts := make([]time.Duration, 0, limit.Crowd)
+	for _, l := range c.links {
+		if l.pulse.rtt > 0 {
+			rtts = append(rtts, l.pulse.rtt)
+		}
+	}
+	c.usualRTT = 0
+	if slices.Sort(rtts); len(rtts) > 0 {
+		c.usualRTT = rtts[(len(rtts)-1)/2]
+	}
 }
 
 func (c *core) onState(l *link, s protocol.State) {

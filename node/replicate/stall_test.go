@@ -170,3 +170,41 @@ func TestAStrandedReaderIsReportedAndLeftInPeace(t *testing.T) {
 		n.await("an end to the report", 2*retryLimit, func() bool { return !stranded() })
 	})
 }
+
+func TestAStarvedPeerDoesNotFetchOneBacklogFromEveryone(t *testing.T) {
+	const queue = 6 * time.Second
+	for name, c := range map[string]struct {
+		others time.Duration // The round trip to the neighbours that wait.
+		waits  bool
+	}{"every link is slow": {queue, true}, "only one is": {time.Millisecond, false}} {
+		t.Run(name, func(t *testing.T) {
+			b := newRig(t)
+			first, second, third := b.neighbour("a"), b.neighbour("b"), b.neighbour("c")
+			b.pass(queue)
+			b.beatFor(first, tickTime, tickTime, queue)
+			b.beatFor(second, tickTime, tickTime, c.others)
+			b.beatFor(third, tickTime, tickTime, c.others)
+			b.pullFrom(first)
+			b.pullFrom(second)
+			if b.pass(queue); (second.pulls.job == nil) != c.waits {
+				t.Errorf("after one round trip, the second neighbour waits: %t", !c.waits)
+			}
+			if b.pass(turnPatience + queue); second.pulls.job == nil {
+				t.Error("a neighbour that sends nothing keeps its turn")
+			}
+		})
+	}
+}
+
+func TestASyncKeepsItsTurnWhileThisPeerIsSlowToCommitIt(t *testing.T) {
+	b := newRig(t)
+	first, second := b.neighbour("a"), b.neighbour("b")
+	b.reading(b.pullFrom(first), limit.BatchBytes)
+	b.pullFrom(second)
+	if b.beatFor(first, turnLimit/2, limit.Heartbeat, time.Millisecond); second.pulls.job != nil {
+		t.Fatal("the same backlog is being fetched twice")
+	}
+	if b.pass(lateTime); second.pulls.job == nil {
+		t.Error("a neighbour that has gone silent keeps its turn")
+	}
+}
