@@ -70,9 +70,7 @@ func (a *app) runCommand() *cobra.Command {
 		if peer.Join, err = ticket.read(a, cmd); err != nil {
 			return err
 		}
-		if peer.LowMemory {
-			collectEagerly()
-		}
+		collectEagerly(peer.LowMemory)
 		logger := a.logger(lowest)
 		// Libraries tell the standard logger about socket buffers and the like.
 		log.SetFlags(0)
@@ -83,11 +81,14 @@ func (a *app) runCommand() *cobra.Command {
 	})
 }
 
-// collectEagerly stops the heap from doubling after each burst. The limit is
-// soft: work that needs more gets it, and spends more time collecting.
-func collectEagerly() {
-	debug.SetGCPercent(40)
-	debug.SetMemoryLimit(32 << 20)
+// collectEagerly stops the heap from doubling after each burst. Most of it is
+// buffers without pointers, so collecting is cheap. The limit is soft: work that
+// needs more gets it, and spends more time collecting.
+func collectEagerly(lowMemory bool) {
+	debug.SetGCPercent(50)
+	if lowMemory {
+		debug.SetMemoryLimit(32 << 20)
+	}
 }
 
 func parseHistory(s string) (int64, error) {

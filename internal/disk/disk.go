@@ -195,7 +195,12 @@ func (s *Snapshot) Scan(prefix, from []byte, visit func(key, value []byte) bool)
 		return err
 	}
 	defer s.db.leave()
+	const bulkEntries = 64
+	visited := 0
 	err := s.reader.Scan(prefix, from, func(key, value []byte) bool {
+		if visited++; visited%bulkEntries == 0 && s.db.files != nil {
+			s.db.files.trimmer.stir()
+		}
 		return !s.db.closed.Load() && visit(key, value)
 	})
 	if s.db.closed.Load() {

@@ -56,6 +56,7 @@ func (s *Snapshot) Survey() (err error) {
 		if db.closed.Load() {
 			return ErrClosed
 		}
+		f.trimmer.stir()
 		f.filter.add(it.Item().Key())
 	}
 	f.filter.complete.Store(true)

@@ -16,7 +16,7 @@ import (
 // its own, and counts only while its owner holds largeStub, which is never in the log.
 
 // valueLogBytes is the size from which Badger puts a value in its log.
-const valueLogBytes = 256 << 10
+const valueLogBytes = 128 << 10
 
 const (
 	largePrefix = "\x00large"

@@ -70,7 +70,8 @@ func (f *files) markWhole(version uint64, also ...change) error {
 	if err := f.transact(version, append(also, change{wholeKey, binary.BigEndian.AppendUint64(nil, version)})...); err != nil {
 		return err
 	}
-	f.noteFlushed()
+	f.surveyTables()
+	f.trimmer.stir()
 	return atomicfile.SyncDir(f.dir) // Badger does not, after it makes a log.
 }
 

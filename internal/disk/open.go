@@ -19,15 +19,17 @@ import (
 
 // profile is how much memory Badger may use.
 type profile struct {
-	// Under heavy writes, the buffers that flush memtables come to 25 times this.
-	// A transaction holds 15% of this, which must fit the longest key with a value under the threshold.
-	memtableBytes   int64
-	blockCacheBytes int64
-	valueCacheBytes int64
+	// Badger builds a table in a buffer of twice its size, rounded up to a power of two,
+	// and trebles that if it falls short. These two sizes leave room to spare. Under
+	// heavy writes it builds some twenty tables at once.
+	// A load holds 15% of a memtable, which must fit the longest key with a value under the threshold.
+	memtableBytes, tableBytes int64
+
+	blockCacheBytes, valueCacheBytes, filterBytes int64
+	// Bulk work keeps about this much of the table files resident.
+	mappedBytes int64
 	// Two generations are kept, each in memory and in a journal file.
 	generationBytes int
-	// A compaction builds a dozen tables at once, each in a buffer of several times this.
-	tableBytes int64
 	// Writes leave this much disk free. Badger maps sparse files, so on a full disk
 	// a flush or a compaction would end the process with SIGBUS instead of failing.
 	reserveBytes uint64
@@ -36,18 +38,27 @@ type profile struct {
 }
 
 var (
-	defaultProfile   = profile{memtableBytes: 6 << 20, blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, generationBytes: 2 << 20, tableBytes: 1 << 20, reserveBytes: 192 << 20}
-	lowMemoryProfile = profile{memtableBytes: 2560 << 10, blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, generationBytes: 512 << 10, tableBytes: 512 << 10, reserveBytes: 48 << 20}
+	defaultProfile = profile{
+		memtableBytes: 3584 << 10, tableBytes: 1280 << 10,
+		blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, filterBytes: 4 << 20,
+		mappedBytes: 32 << 20, generationBytes: 2 << 20, reserveBytes: 192 << 20,
+	}
+	lowMemoryProfile = profile{
+		memtableBytes: 1536 << 10, tableBytes: 640 << 10,
+		blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, filterBytes: 1 << 20,
+		mappedBytes: 16 << 20, generationBytes: 512 << 10, reserveBytes: 48 << 20,
+	}
 )
 
 // files is the engine that keeps a table in Badger, behind a journal.
 type files struct {
-	dir    string
-	lock   *flock.Flock
-	db     *badger.DB
-	space  space
-	cache  *cache
-	filter *filter
+	dir     string
+	lock    *flock.Flock
+	db      *badger.DB
+	space   space
+	cache   *cache
+	filter  *filter
+	trimmer trimmer
 
 	version uint64 // Of the last write.
 	settled uint64 // Of the last write that settled.
@@ -69,7 +80,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 		p = lowMemoryProfile
 	}
 	p.remains, p.generationBytes = o.remains, cmp.Or(o.generationBytes, p.generationBytes)
-	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER")), cache: newCache(p.valueCacheBytes), filter: newFilter(p.valueCacheBytes / 8)}
+	f := &files{dir: dir, lock: flock.New(filepath.Join(dir, "OWNER")), cache: newCache(p.valueCacheBytes), filter: newFilter(p.filterBytes)}
 	f.journal.dir, f.generationBytes = dir, p.generationBytes
 	f.space.init(dir, p, o.FreeBytes)
 	if locked, err := f.lock.TryLock(); err != nil {
@@ -105,7 +116,8 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	}
 	f.version = f.db.MaxVersion()
 	f.filter.complete.Store(f.version == 0)
-	f.noteFlushed()
+	f.surveyTables()
+	f.trimmer.start(f.db, p.mappedBytes)
 	return f, f.recover(p.remains)
 }
 
@@ -146,7 +158,8 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.BlockCacheSize = p.blockCacheBytes
 	o.BaseTableSize = p.tableBytes
 	o.TableSizeMultiplier = 1
-	o.BaseLevelSize = 5 * p.memtableBytes // What level zero holds when it is compacted.
+	o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 7, 14
+	o.BaseLevelSize = 7 * p.memtableBytes // What level zero holds when it is compacted.
 	o.NumMemtables = 2
 	o.NumCompactors = 2
 	o.ValueThreshold = valueLogBytes
@@ -179,6 +192,7 @@ func (f *files) close() error {
 func (f *files) release() error {
 	var err error
 	if f.db != nil {
+		f.trimmer.stop()
 		err = f.db.Close()
 	}
 	return errors.Join(err, f.lock.Unlock())

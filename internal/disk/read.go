@@ -78,18 +78,6 @@ func (f *files) view() (_ table.Reader, version, floor uint64) {
 	return f.active.over(f.frozen.over(stored)), f.version, f.flushed.Load()
 }
 
-// noteFlushed finds a version that is wholly in table files. Only that much may
-// be forgotten beside a scan, which keeps the logs of Badger's memtables on disk
-// even once they are flushed. A crash would replay them, and bring back any key
-// whose tombstone had been dropped.
-func (f *files) noteFlushed() {
-	flushed := f.flushed.Load()
-	for _, t := range f.db.Tables() {
-		flushed = max(flushed+1, t.MaxVersion) - 1 // Its last version may go on in a memtable.
-	}
-	f.flushed.Store(flushed)
-}
-
 func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }
 
 func (f *files) forget(version uint64) { f.db.SetDiscardTs(version) }
@@ -174,6 +162,7 @@ func (db *DB) CheckFiles() (err error) {
 	}
 	defer db.leave()
 	defer catchDamage(&err)
+	db.files.trimmer.stir()
 	if err := db.files.db.VerifyChecksum(); err != nil {
 		return fmt.Errorf("%.300s: %w", firstLine(err), ErrDamaged)
 	}

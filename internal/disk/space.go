@@ -144,6 +144,7 @@ func (db *DB) Compact() error {
 	if err := f.space.require(f.space.reserve / 2); err != nil {
 		return err
 	}
+	f.trimmer.stir()
 	err := f.db.Flatten(1)
 	for err == nil && !db.closed.Load() {
 		err = f.db.RunValueLogGC(0.5)

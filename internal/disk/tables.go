@@ -59,3 +59,18 @@ func withTable(o badger.Options, id uint64, use func(*badgertable.Table)) (err e
 	}
 	return err
 }
+
+// surveyTables notes the size of the table files, and a version that is wholly in them.
+//
+// Only that much may be forgotten beside a scan, which keeps the logs of Badger's
+// memtables on disk even once they are flushed. A crash would replay them, and
+// bring back any key whose tombstone had been dropped.
+func (f *files) surveyTables() {
+	flushed, bytes := f.flushed.Load(), int64(0)
+	for _, t := range f.db.Tables() {
+		flushed = max(flushed+1, t.MaxVersion) - 1 // Its last version may go on in a memtable.
+		bytes += int64(t.OnDiskSize)
+	}
+	f.flushed.Store(flushed)
+	f.trimmer.tableBytes.Store(bytes)
+}
