@@ -115,7 +115,7 @@ func TestOpenAfterACrash(t *testing.T) {
 	dir, crashed := t.TempDir(), t.TempDir()
 	db := open(t, dir, Options{})
 	b := db.Begin()
-	fill(b, 0, 25, string(make([]byte, 200<<10))) // More than a low-memory memtable holds, and less than the default.
+	fill(b, 0, 25, string(make([]byte, 100<<10))) // More than a low-memory memtable holds, and less than the default.
 	must(t, b.Commit())
 	must(t, os.CopyFS(crashed, os.DirFS(dir)))
 	for _, name := range []string{"00009.mem", "000009.vlog"} {

@@ -50,6 +50,9 @@ var (
 	}
 )
 
+// levelZeroTables is how many flushed memtables Badger compacts together.
+const levelZeroTables = 7
+
 // files is the engine that keeps a table in Badger, behind a journal.
 type files struct {
 	dir     string
@@ -158,8 +161,8 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.BlockCacheSize = p.blockCacheBytes
 	o.BaseTableSize = p.tableBytes
 	o.TableSizeMultiplier = 1
-	o.NumLevelZeroTables, o.NumLevelZeroTablesStall = 7, 14
-	o.BaseLevelSize = 7 * p.memtableBytes // What level zero holds when it is compacted.
+	o.NumLevelZeroTables, o.NumLevelZeroTablesStall = levelZeroTables, 2*levelZeroTables
+	o.BaseLevelSize = levelZeroTables * p.memtableBytes // What level zero holds when it is compacted.
 	o.NumMemtables = 2
 	o.NumCompactors = 2
 	o.ValueThreshold = valueLogBytes

@@ -7,12 +7,13 @@ import (
 
 // Badger compacts soon after it opens, often before the first commit.
 func TestOldVersionsGoBeforeTheFirstCommit(t *testing.T) {
-	const versions, valueBytes = 48, 50 << 10
+	const runs = levelZeroTables + 1
+	const versions, valueBytes = 8 * runs, 50 << 10
 	dir := t.TempDir()
-	// Each run leaves one table, and six tables are overdue for compaction.
-	for range 6 {
+	// Each run leaves one table, and so many are overdue for compaction.
+	for range runs {
 		db := open(t, dir, Options{})
-		for range versions / 6 {
+		for range versions / runs {
 			value := make([]byte, valueBytes)
 			_, _ = rand.Read(value)
 			b := db.Begin()
