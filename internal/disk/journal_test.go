@@ -186,7 +186,7 @@ func TestOpenAsksForRoomToReplayTheJournal(t *testing.T) {
 
 func TestAKillDuringALongScanRevivesNothing(t *testing.T) {
 	db, key, kilobyte := open(t, t.TempDir(), Options{LowMemory: true}), []byte("z"), string(noise(1, 1000))
-	nearlyAMemtable := int(lowMemoryProfile.memtableBytes-200<<10) / 1100
+	nearlyAMemtable := int(lowMemoryProfile.memtableBytes-100<<10) / 1100
 	commit(t, db, func(b *Batch) { fill(b, 0, nearlyAMemtable, kilobyte); b.Set(key, nil) })
 	first, _ := filepath.Glob(filepath.Join(db.files.dir, "*.mem"))
 	commit(t, db, func(b *Batch) { fill(b, 3000, 450, kilobyte) })
