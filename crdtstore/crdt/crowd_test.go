@@ -34,6 +34,7 @@ func (n *network) crowd() {
 	}
 	n.compare(first)
 	n.deliver(n.sites[1], first, len(first.log))
+	n.deliver(n.sites[2], first, rapid.IntRange(0, len(first.log)).Draw(n.t, "part of the crowd"))
 }
 
 func TestCrowdedRowsMatchTheModel(t *testing.T) {

@@ -102,12 +102,35 @@ func (n *network) deliver(to, from *modelled, count int) {
 			before := to.snapshot()
 			to.apply(c)
 			to.checkChanges(before, true)
-			merged := history{}
-			maps.Copy(merged, to.history)
-			maps.Copy(merged, n.pasts[c])
-			to.history = merged
+			to.learn(n.pasts[c])
 		}
 	}
+}
+
+// transfer brings over all that another site has, as only the rows that differ.
+func (n *network) transfer(to, from *modelled) {
+	held := map[[32]byte]bool{}
+	for _, row := range to.rows() {
+		held[row.Hash()] = true
+	}
+	rows := slices.DeleteFunc(from.rows(), func(row crdt.Row) bool { return held[row.Hash()] })
+	for batch := range slices.Chunk(rapid.Permutation(rows).Draw(n.t, "rows"), rapid.IntRange(1, 9).Draw(n.t, "batch")) {
+		check(n.t, crdt.JoinRows(to.target(), batch))
+	}
+	for _, c := range from.log {
+		if !to.held[c] {
+			to.record(c, nil)
+		}
+	}
+	to.learn(from.history)
+	n.compare(to)
+}
+
+func (s *modelled) learn(h history) {
+	merged := history{}
+	maps.Copy(merged, s.history)
+	maps.Copy(merged, h)
+	s.history = merged
 }
 
 func (s *site) snapshot() map[string]crdt.Value {
@@ -165,7 +188,11 @@ func (n *network) run() {
 	for range rapid.IntRange(1, 16).Draw(n.t, "steps") {
 		s := n.sites[rapid.IntRange(0, 2).Draw(n.t, "site")]
 		if from := rapid.IntRange(0, 2).Draw(n.t, "from"); n.sites[from] != s {
-			n.deliver(s, n.sites[from], rapid.IntRange(0, 4).Draw(n.t, "commands"))
+			if commands := rapid.IntRange(0, 5).Draw(n.t, "commands"); commands < 5 {
+				n.deliver(s, n.sites[from], commands)
+			} else {
+				n.transfer(s, n.sites[from])
+			}
 		}
 		n.write(s)
 		n.compare(s)
@@ -206,6 +233,11 @@ func (n *network) checkOtherRoutes(s *site) {
 	wantEqual(n.t, "the table rebuilt from rows", rebuilt.dump(), s.dump())
 	wantEqual(n.t, "the totals rebuilt from rows", rebuilt.totals, s.totals)
 	wantEqual(n.t, "the count of rows", s.totals.Rows, int64(len(rows)))
+	var sum crdt.Digest
+	for _, row := range rows {
+		sum.Add(row.Hash())
+	}
+	wantEqual(n.t, "the sum of the rows", sum, s.totals.Digest)
 
 	imported, pages := newSite(n.t, 7), s.export()
 	imported.load(pages)
