@@ -59,6 +59,17 @@ func (k *kind) cut(row []byte) (lead []byte, dots dotSet) {
 	return row[:n:n], dots
 }
 
+// keysFor returns how often a state that has only this row stores its key.
+func (k *kind) keysFor(row []byte) int {
+	n := 1
+	if _, dots := k.cut(row); dots.crowded() {
+		for range dots.shards() {
+			n++
+		}
+	}
+	return n
+}
+
 // stated returns the row of the state that a row or a stub is, or nil. A stub's
 // lead is a row by itself, unless it is zero, as in the shards.
 func (k *kind) stated(row []byte) []byte {

@@ -1,7 +1,9 @@
 package crdt_test
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -64,5 +66,36 @@ func TestAWriteDoesNotPayForEveryReplica(t *testing.T) {
 			}
 			s.exercise()
 		}
+	}
+}
+
+// Each shard is stored under the row's whole key, which a payload spells once.
+func TestTheKeysOfShardsCountTowardsTheLimit(t *testing.T) {
+	const set, shards = 12, 256
+	var removals []byte
+	for i := range shards {
+		removals = append(removals, cborItems(crdt.Replica{byte(i)}, -1)...)
+	}
+	payload := func(elements int) []byte {
+		var rows []any
+		for i := range elements {
+			rows = append(rows, bytes.Repeat([]byte{byte(i)}, limit.ElementBytes), removals)
+		}
+		return cborItems([]any{strings.Repeat("k", limit.KeyBytes), set, rows})
+	}
+	s := newSite(t, 1)
+	for elements := 1; ; elements++ {
+		c := &command{s.replica, 1, payload(elements)}
+		if _, err := crdt.Parse(c.payload, c.author, c.maxCut); err != nil {
+			wantError(t, err, crdt.ErrMalformed, "with their keys")
+			break
+		}
+		s.apply(c)
+		if most := int64(limit.TxStoredBytes + limit.DraftStoredBytes); s.totals.MarkBytes > most {
+			t.Fatalf("a command of %d bytes writes %d, and the limit is %d", len(c.payload), s.totals.MarkBytes, most)
+		}
+	}
+	if s.totals.Rows == 0 {
+		t.Fatal("even one crowded row is refused")
 	}
 }

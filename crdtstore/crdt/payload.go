@@ -70,10 +70,10 @@ func (w *weight) addValue(addr address) {
 }
 
 // addRow adds a row, or with a sign of -1 takes it away.
-func (w *weight) addRow(sign int, addr address, name, row []byte) {
+func (w *weight) addRow(sign int, addr address, t tag, name, row []byte) {
 	w.rows += sign
 	w.bytes += sign * (headBytes(len(name)) + len(name) + headBytes(len(row)) + len(row))
-	w.stored += sign * (len(addr) + len(name) + len(row))
+	w.stored += sign * (t.rules().keysFor(row)*(len(addr)+len(name)) + len(row))
 }
 
 func (w weight) minus(o weight) weight {
@@ -255,7 +255,7 @@ func parse(payload []byte, from source) ([]deltaRow, error) {
 		if i == 0 || !r.sameValue(rows[i-1]) {
 			w.addValue(r.addr)
 		}
-		w.addRow(+1, r.addr, r.name, r.row)
+		w.addRow(+1, r.addr, r.tag, r.name, r.row)
 	}
 	if most := draftLimit.stored + txLimit.stored; w.stored > most {
 		return nil, fmt.Errorf("its rows take %d bytes with their keys, and the limit is %d", w.stored, most)

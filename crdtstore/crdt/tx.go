@@ -96,7 +96,7 @@ func (tx *Tx) put(v *value, t tag, name, row []byte) error {
 	key := addr.appendRowKey(tx.keyBuffer(len(addr)+2+len(name)), t, name)
 	if old, _ := d.rows.Get(key); old != nil {
 		d.merged++
-		d.weight.addRow(-1, addr, name, old)
+		d.weight.addRow(-1, addr, t, name, old)
 		if before != nil && bytes.Equal(before, old) {
 			row = v.recent.Value // The draft has all of this row, so the state has just made the same join.
 		} else {
@@ -107,7 +107,7 @@ func (tx *Tx) put(v *value, t tag, name, row []byte) error {
 		d.weight.addValue(addr)
 	}
 	d.rows.Set(key, row)
-	d.weight.addRow(+1, addr, name, row)
+	d.weight.addRow(+1, addr, t, name, row)
 	if d.weight.minus(tx.startWeight).exceeds(txLimit) {
 		return tooLarge("the transaction grows too large at %s: the limits are %d rows and %d MiB (%d MiB with each row's key), "+
 			"so split it, or delete a large value on its own", addr, limit.TxRows, limit.TxBytes>>20, limit.TxStoredBytes>>20)
