@@ -58,6 +58,16 @@ func refuseHalfRestored(dir string) error {
 	return nil
 }
 
+// dropStaleRestore removes the mark of a killed restore that a store was then
+// copied over. Were the members file ever lost, it would condemn the rest.
+func dropStaleRestore(dir string) error {
+	mark := filepath.Join(dir, restoringFile)
+	if !exists(mark) || halfRestored(dir) {
+		return nil
+	}
+	return os.Remove(mark)
+}
+
 func beginRestore(dir string) error {
 	switch {
 	case halfRestored(dir):

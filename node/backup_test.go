@@ -86,3 +86,14 @@ func TestRestoreSparesAStoreCopiedOverAKilledOne(t *testing.T) {
 		t.Errorf("got %v, want ErrNotEmpty and no change", err)
 	}
 }
+
+func TestRestoreSparesAPeerThatRanAfterAKilledOne(t *testing.T) {
+	dir := killedRestore(t)
+	unzipSample(t, restoredSample, dir)
+	succeed(t, openAlone(t, dir, 0).Close())
+	succeed(t, os.Remove(filepath.Join(dir, "members")))
+	before := filesIn(t, dir)
+	if err := node.Restore(dir, strings.NewReader("")); !errors.Is(err, crdtstore.ErrNotEmpty) || !maps.Equal(before, filesIn(t, dir)) {
+		t.Errorf("got %v and %d of %d files, want ErrNotEmpty and no change", err, len(filesIn(t, dir)), len(before))
+	}
+}

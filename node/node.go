@@ -82,6 +82,9 @@ func (n *Node) open() error {
 		return err
 	}
 	n.undo = append(n.undo, lock.Unlock)
+	if err := dropStaleRestore(n.cfg.Dir); err != nil {
+		return err
+	}
 	key, err := n.cfg.identify()
 	if err != nil {
 		return err
