@@ -26,7 +26,7 @@ const (
 	lockFile      = "lock"
 
 	// A restore writes this first, and ends by making it the members file.
-	restoringFile = "restoring"
+	restoringFile = "plait-restoring" // No file of a user's would be taken for it.
 )
 
 func dataDir(dir string) string { return filepath.Join(dir, "data") }
