@@ -181,7 +181,9 @@ func TestASlowWatcherKeepsNoState(t *testing.T) {
 	defer stop()
 	s.write(put("a", "1"))
 	seen := weak.Make(s.current.Load())
-	next() // It never asks for another.
+	if _, err, _ := next(); err != nil { // It never asks for another.
+		t.Fatal(err)
+	}
 	s.write(put("a", "2"))
 	if runtime.GC(); seen.Value() != nil {
 		t.Fatal("the state that the watcher last read is still in memory")

@@ -80,7 +80,7 @@ func (f *files) view() (_ table.Reader, version, floor uint64) {
 
 func (f *files) viewAt(version uint64) view { return view{txn: f.db.NewTransactionAt(version, false)} }
 
-func (f *files) forget(version uint64) { f.db.SetDiscardTs(version) }
+func (f *files) forget(version uint64) { f.db.SetDiscardTs(min(version, f.trimmer.floor.Load())) }
 
 func (v view) Get(key []byte) ([]byte, error) {
 	value, err := v.get(key)

@@ -1,11 +1,10 @@
 package disk
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/dgraph-io/badger/v4"
 )
 
 // trimmer keeps bulk work from making the whole store resident. Badger maps its
@@ -15,6 +14,7 @@ import (
 // Point reads do not start it, since they are likely to need their pages again.
 type trimmer struct {
 	tableBytes atomic.Int64
+	floor      atomic.Uint64 // Of the scan that a trim opens, as for a Snapshot.
 	budget     int64
 	stirred    chan struct{}
 	stopped    chan struct{}
@@ -27,13 +27,20 @@ const (
 	trimCalm = 2 * time.Second
 )
 
-func (t *trimmer) start(db *badger.DB, budget int64) {
+func (f *files) trim() error {
+	f.trimmer.floor.Store(f.flushed.Load())
+	defer f.trimmer.floor.Store(math.MaxUint64)
+	return unmapTables(f.db)
+}
+
+func (t *trimmer) start(budget int64, trim func() error) {
+	t.floor.Store(math.MaxUint64)
 	t.budget, t.stirred, t.stopped = budget, make(chan struct{}, 1), make(chan struct{})
 	t.running.Go(func() {
 		for {
 			select {
 			case <-t.stirred:
-				if err := t.watch(db); err != nil {
+				if err := t.watch(trim); err != nil {
 					return // The system cannot do it, and nothing depends on it.
 				}
 			case <-t.stopped:
@@ -58,7 +65,7 @@ func (t *trimmer) stir() {
 	}
 }
 
-func (t *trimmer) watch(db *badger.DB) error {
+func (t *trimmer) watch(trim func() error) error {
 	tick := time.NewTicker(trimInterval)
 	defer tick.Stop()
 	// Other files are mapped too, so only the growth since a trim is known to be the tables'.
@@ -67,7 +74,7 @@ func (t *trimmer) watch(db *badger.DB) error {
 		mapped, err := residentFileBytes()
 		if err == nil && mapped > least+t.budget {
 			busy = time.Now()
-			if err = unmapTables(db); err == nil {
+			if err = trim(); err == nil {
 				mapped, err = residentFileBytes()
 				least = mapped
 			}
