@@ -3,10 +3,9 @@ package crdt
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/plaitdb/plait/internal/limit"
 )

@@ -3,8 +3,7 @@ package crdt
 import (
 	"bytes"
 	"cmp"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // TypeMax and TypeMin keep the value with the highest, or lowest, order.

@@ -3,14 +3,13 @@ package crdt
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"math/big"
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The decoders here are strict about names and lenient about scalars: a number

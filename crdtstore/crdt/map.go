@@ -2,13 +2,12 @@ package crdt
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // TypeMap holds named fields of any types, maps included.

@@ -2,13 +2,12 @@ package crdt
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // OpDelete is the one operation that needs no type. Given one, it deletes only

@@ -3,11 +3,10 @@ package crdt
 import (
 	"encoding/base64"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"iter"
 	"time"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/plaitdb/plait/internal/limit"
 )

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/hex"
+	"encoding/json/jsontext"
 	"errors"
 	"math"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // TypeVector is a version vector: the latest stamp of each replica that ticked it.

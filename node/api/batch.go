@@ -2,11 +2,10 @@ package api
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"net/http"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/plaitdb/plait/crdtstore"
 	"github.com/plaitdb/plait/crdtstore/crdt"

@@ -2,14 +2,13 @@ package api
 
 import (
 	"encoding/base64"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 	"github.com/plaitdb/plait/internal/limit"

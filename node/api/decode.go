@@ -1,13 +1,12 @@
 package api
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 )

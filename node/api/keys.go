@@ -2,10 +2,9 @@ package api
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"iter"
 	"net/http"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/plaitdb/plait/crdtstore"
 	"github.com/plaitdb/plait/crdtstore/crdt"

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers/legacy"
-	"github.com/go-json-experiment/json"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 	"github.com/plaitdb/plait/node"

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"encoding/json/v2"
 	"net/http"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/plaitdb/plait/crdtstore"
 	"github.com/plaitdb/plait/crdtstore/crdt"

@@ -5,13 +5,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"net/http"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/plaitdb/plait/crdtstore"
 	"github.com/plaitdb/plait/crdtstore/crdt"

@@ -1,14 +1,13 @@
 package api
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/plaitdb/plait/crdtstore/crdt"
 )
