@@ -20,7 +20,7 @@ func describe(e Event) string {
 	}
 	var all []string
 	for _, c := range e.Changes {
-		all = append(all, fmt.Sprintf("%s %s%s", c.Kind, c.Key, c.Value))
+		all = append(all, fmt.Sprintf("%s %s%s", c.Kind, c.Key, string(c.Value)))
 	}
 	return fmt.Sprint(all)
 }

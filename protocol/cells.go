@@ -40,7 +40,7 @@ func cellsAfter(taken int) int { return max(taken+cellsAtFirst, 4*(taken-cellsAt
 
 // streamCells sends enc's cells until the decoder says stop. It stops by itself
 // at maxCells, which must not exceed the cellReader's. Call it within Conn.Run.
-func streamCells[T any](c *Conn, codec riblt.WireCodec[T], enc *riblt.Encoder[T], maxCells int) error {
+func (c *Conn) streamCells[T any](codec riblt.WireCodec[T], enc *riblt.Encoder[T], maxCells int) error {
 	var taken atomic.Int64
 	reported, stopped := make(chan struct{}, 1), make(chan error, 1)
 	go func() {
@@ -75,7 +75,7 @@ func streamCells[T any](c *Conn, codec riblt.WireCodec[T], enc *riblt.Encoder[T]
 		if len(stopped) > 0 {
 			continue
 		}
-		if err := sendCells(c, codec, enc, min(goal, maxCells)-enc.Position()); err != nil {
+		if err := c.sendCells(codec, enc, min(goal, maxCells)-enc.Position()); err != nil {
 			return err
 		}
 	}
@@ -85,7 +85,7 @@ func streamCells[T any](c *Conn, codec riblt.WireCodec[T], enc *riblt.Encoder[T]
 	return <-stopped
 }
 
-func sendCells[T any](c *Conn, codec riblt.WireCodec[T], enc *riblt.Encoder[T], n int) error {
+func (c *Conn) sendCells[T any](codec riblt.WireCodec[T], enc *riblt.Encoder[T], n int) error {
 	cells, err := enc.Burst(min(n, limit.BurstCells))
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/plaitdb/plait/dag"
 	"github.com/plaitdb/plait/internal/limit"
@@ -178,8 +179,8 @@ func refuseMismatch(c *Conn, version uint, theirs []byte, ours dag.StoreID) erro
 // before that are the oldest, which the other side is the likeliest to have.
 func fitting(proof [][]byte) [][]byte {
 	room := limit.HelloBytes - 1<<10
-	for i := len(proof) - 1; i >= 0; i-- {
-		if room -= len(proof[i]) + 5; room < 0 {
+	for i, p := range slices.Backward(proof) {
+		if room -= len(p) + 5; room < 0 {
 			return proof[i+1:]
 		}
 	}

@@ -52,7 +52,7 @@ func (s *Syncer) startRIBLT(ctx context.Context, open Opener, peer Remote, resul
 	}
 	x := &ribltExchange{Syncer: s, conn: c, peer: peer, result: result, graph: snap.Graph}
 	return x.run(ctx, func() error {
-		if err := streamCells(c, s.tips.codec, enc, s.budget.tipCells); err != nil {
+		if err := c.streamCells(s.tips.codec, enc, s.budget.tipCells); err != nil {
 			return err
 		}
 		var answer ribltAnswer

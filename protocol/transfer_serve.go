@@ -61,7 +61,7 @@ func everyRow(crdtstore.RowHash) bool { return true }
 // learnWants returns nil if no row is wanted.
 func (s *Syncer) learnWants(c *Conn, snap *crdtstore.Snapshot) (func(crdtstore.RowHash) bool, error) {
 	codec, cells := s.rowCells(snap)
-	if err := streamCells(c, codec, cells, limit.TransferCells); err != nil {
+	if err := c.streamCells(codec, cells, limit.TransferCells); err != nil {
 		return nil, err
 	}
 	var wants stateWants

@@ -15,7 +15,7 @@ import (
 func onTerminal(t *testing.T, show func(*app)) string {
 	t.Helper()
 	var screen strings.Builder
-	a := &app{output: output{stdout: bufio.NewWriter(&screen), stderr: &screen, terminal: true}}
+	a := &app{stdout: bufio.NewWriter(&screen), stderr: &screen, terminal: true}
 	show(a)
 	if err := a.stdout.Flush(); err != nil {
 		t.Fatal(err)

@@ -2,7 +2,7 @@ package crdt
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"iter"
 	"math"
@@ -20,9 +20,9 @@ type Change struct {
 
 	// Value is what the key then read as. It is left out for a collection, and
 	// for a large value other than the register that the command itself wrote.
-	Value    json.RawMessage `json:"value,omitempty"`
-	Encoding string          `json:"encoding,omitempty"`
-	Expires  time.Time       `json:"expires,omitzero"`
+	Value    jsontext.Value `json:"value,omitempty"`
+	Encoding string         `json:"encoding,omitempty"`
+	Expires  time.Time      `json:"expires,omitzero"`
 }
 
 // ChangeKind says whether a key was left with a value.

@@ -2,7 +2,6 @@ package crdt
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"encoding/json/jsontext"
 	"iter"
 	"time"
@@ -16,10 +15,10 @@ const Base64 = "base64"
 
 // Value is a value of any type, or one page of it, as JSON.
 type Value struct {
-	Key   string          `json:"key,omitempty"`
-	Path  []string        `json:"path,omitempty"`
-	Type  Type            `json:"type"`
-	Value json.RawMessage `json:"value"`
+	Key   string         `json:"key,omitempty"`
+	Path  []string       `json:"path,omitempty"`
+	Type  Type           `json:"type"`
+	Value jsontext.Value `json:"value"`
 
 	// Encoding is empty, or Base64. Each field of a map states its own.
 	Encoding string    `json:"encoding,omitempty"`

@@ -129,7 +129,7 @@ func TestASequenceIsRebuiltFromItsRowsInAnyOrder(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	source := crdt.Target{Table: new(table.Overlay), Totals: new(crdt.Totals)}
 	m := crdt.NewMemory(crdt.Replica{1})
-	for length := 0; length < 1500; length++ {
+	for length := range 1500 {
 		u := editSequence(t, m, splicing(r.IntN(length+1), 0, strconv.Itoa(10+r.IntN(90))), splicing(r.IntN(length+2), 1, ""))
 		source.Seq++
 		delta, err := crdt.Parse(u.Payload, u.Author, u.MaxCut)

@@ -2,6 +2,7 @@ package table
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/tidwall/btree"
 )
@@ -104,8 +105,8 @@ func (o *Overlay) Release() { o.saving = false }
 
 // Rollback undoes the writes since Save.
 func (o *Overlay) Rollback() {
-	for i := len(o.undo) - 1; i >= 0; i-- {
-		o.replace(o.undo[i].slot, o.undo[i].value)
+	for _, u := range slices.Backward(o.undo) {
+		o.replace(u.slot, u.value)
 	}
 	for _, e := range o.entries[o.saved:] {
 		delete(o.slots, e.key)

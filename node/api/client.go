@@ -140,11 +140,11 @@ func answer[T any](resp *http.Response, err error) (v T, _ error) {
 	return v, nil
 }
 
-func get[T any](ctx context.Context, c *Client, path string, query url.Values) (T, error) {
+func (c *Client) get[T any](ctx context.Context, path string, query url.Values) (T, error) {
 	return answer[T](c.open(ctx, http.MethodGet, path, query, nil)) //nolint:bodyclose // answer does.
 }
 
-func post[T any](ctx context.Context, c *Client, path string, body any, idempotencyKey string) (v T, _ error) {
+func (c *Client) post[T any](ctx context.Context, path string, body any, idempotencyKey string) (v T, _ error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return v, explain(err)
@@ -162,33 +162,33 @@ func post[T any](ctx context.Context, c *Client, path string, body any, idempote
 
 // Status says whether the peer is in sync, with whom, and what is wrong.
 func (c *Client) Status(ctx context.Context) (node.Status, error) {
-	return get[node.Status](ctx, c, "/v1/status", nil)
+	return c.get[node.Status](ctx, "/v1/status", nil)
 }
 
 // Sync returns once the peer and its neighbours hold all that each held at the
 // call. A timeout of zero means DefaultSyncTimeout.
 func (c *Client) Sync(ctx context.Context, timeout time.Duration) (node.Status, error) {
-	return post[node.Status](ctx, c, "/v1/sync", syncRequest{Duration(timeout)}, "")
+	return c.post[node.Status](ctx, "/v1/sync", syncRequest{Duration(timeout)}, "")
 }
 
 // Members lists the store's members and open invitations.
 func (c *Client) Members(ctx context.Context) (node.Roster, error) {
-	return get[node.Roster](ctx, c, "/v1/members", nil)
+	return c.get[node.Roster](ctx, "/v1/members", nil)
 }
 
 // Invite makes a ticket.
 func (c *Client) Invite(ctx context.Context, req InviteRequest) (Invitation, error) {
-	return post[Invitation](ctx, c, "/v1/invitations", req, "")
+	return c.post[Invitation](ctx, "/v1/invitations", req, "")
 }
 
 // Revoke cuts a member off or cancels an invitation.
 func (c *Client) Revoke(ctx context.Context, id string) (Revocation, error) {
-	return post[Revocation](ctx, c, "/v1/revocations", revokeRequest{id}, "")
+	return c.post[Revocation](ctx, "/v1/revocations", revokeRequest{id}, "")
 }
 
 // Connect dials a member at a multiaddr.
 func (c *Client) Connect(ctx context.Context, addr string) error {
-	_, err := post[Connection](ctx, c, "/v1/connections", Connection{addr}, "")
+	_, err := c.post[Connection](ctx, "/v1/connections", Connection{addr}, "")
 	return err
 }
 
@@ -219,7 +219,7 @@ func (c *Client) Verify(ctx context.Context, progress crdtstore.Progress) (crdts
 // DashboardURL returns a link that opens the dashboard once. Its secret is in
 // the fragment, which browsers send to nobody.
 func (c *Client) DashboardURL(ctx context.Context) (string, error) {
-	login, err := post[Login](ctx, c, "/v1/logins", struct{}{}, "")
+	login, err := c.post[Login](ctx, "/v1/logins", struct{}{}, "")
 	if err != nil {
 		return "", err
 	}

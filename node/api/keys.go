@@ -99,7 +99,7 @@ func (c *Client) Keys(ctx context.Context, k KeysQuery) (KeysPage, error) {
 	if k.ValueLimit == NoValues {
 		q.Set("value_limit", "0")
 	}
-	return get[KeysPage](ctx, c, "/v1/keys", q)
+	return c.get[KeysPage](ctx, "/v1/keys", q)
 }
 
 // Pages yields the page that k asks for and all that follow.

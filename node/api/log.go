@@ -97,5 +97,5 @@ func newLogEntry(logged crdtstore.LogEntry, mostChanges int) LogEntry {
 
 // Log returns up to limit of the newest commands: all, or those that changed a key.
 func (c *Client) Log(ctx context.Context, key string, limit int) (LogPage, error) {
-	return get[LogPage](ctx, c, "/v1/log", query("key", key, "limit", number(limit)))
+	return c.get[LogPage](ctx, "/v1/log", query("key", key, "limit", number(limit)))
 }

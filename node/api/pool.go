@@ -159,7 +159,7 @@ func (p *txnPool) send(q *txnQueue) {
 	for _, c := range calls {
 		req.Txns = append(req.Txns, c.txn)
 	}
-	answer, err := post[batchAnswer](q.ctx, p.client, "/v1/batch", &req, "")
+	answer, err := p.client.post[batchAnswer](q.ctx, "/v1/batch", &req, "")
 	if errors.Is(err, ErrInvalid) || errors.Is(err, ErrTooLarge) {
 		err = errSendAlone // One is malformed, and none was applied.
 	} else if err == nil && len(answer.Results) != len(calls) {

@@ -143,7 +143,7 @@ func (c *Client) Txn(ctx context.Context, t Txn) (Receipt, error) {
 }
 
 func (c *Client) txnAlone(ctx context.Context, t Txn) (Receipt, error) {
-	return post[Receipt](ctx, c, "/v1/txn", &t, t.IdempotencyKey)
+	return c.post[Receipt](ctx, "/v1/txn", &t, t.IdempotencyKey)
 }
 
 // Put sets a register.

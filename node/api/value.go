@@ -95,12 +95,12 @@ func (*server) types(w http.ResponseWriter, _ *request) error {
 func (c *Client) Get(ctx context.Context, key string, o crdt.ReadOptions) (Reading, error) {
 	q := query("type", string(o.Type), "after", o.After, "limit", number(o.Limit), "encoding", o.Encoding)
 	q["key"], q["path"] = []string{key}, o.Path
-	return get[Reading](ctx, c, "/v1/value", q)
+	return c.get[Reading](ctx, "/v1/value", q)
 }
 
 // Has tests one element of a set without reading the rest.
 func (c *Client) Has(ctx context.Context, key string, path []string, element []byte) (Membership, error) {
-	return get[Membership](ctx, c, "/v1/has", url.Values{"key": {key}, "path": path, "value": {string(element)}})
+	return c.get[Membership](ctx, "/v1/has", url.Values{"key": {key}, "path": path, "value": {string(element)}})
 }
 
 // query takes names and values in turn, and leaves the empty ones out.

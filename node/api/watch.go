@@ -53,7 +53,7 @@ func (s *server) watch(w http.ResponseWriter, r *request) error {
 	defer stop()
 	w.Header().Set(cursorHeader, after.String())
 	w.Header().Set("Cache-Control", "no-store")
-	out := &eventStream{stream: stream{w: w, contentType: "text/event-stream"}}
+	out := &eventStream{w: w, contentType: "text/event-stream"}
 	defer out.keepAlive()()
 
 	var b []byte

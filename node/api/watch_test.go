@@ -17,7 +17,7 @@ func sees(t *testing.T, w *Watcher, want string) {
 	e := must(w.Next())
 	var got []string
 	for _, c := range e.Changes {
-		got = append(got, strings.TrimSpace(fmt.Sprintf("%s %s %s", c.Kind, c.Key, c.Value)))
+		got = append(got, strings.TrimSpace(fmt.Sprintf("%s %s %s", c.Kind, c.Key, string(c.Value))))
 	}
 	if e.Reload {
 		got = append(got, "reload")

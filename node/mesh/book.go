@@ -80,7 +80,7 @@ func (c *contact) banned() bool { return time.Now().Before(c.bannedUntil) }
 func (m *Mesh) contact(id peer.ID) *contact {
 	c := m.contacts[id]
 	if c == nil {
-		c = &contact{Entry: Entry{Peer: id}}
+		c = &contact{Peer: id}
 		m.contacts[id] = c
 	}
 	return c

@@ -100,7 +100,7 @@ func (c *plaitCluster) dial() func(pair) error {
 
 func (c *plaitCluster) putBy(client *api.Client, p pair) error {
 	op := crdt.Op{Key: p.key, Type: crdt.TypeRegister, Op: "set", Args: map[string]string{"value": string(p.value)}}
-	_, err := client.Txn(c.ctx, api.Txn{Ops: []crdt.Op{op}, Confirm: api.Confirm{Replicas: c.replicas}})
+	_, err := client.Txn(c.ctx, api.Txn{Ops: []crdt.Op{op}, Replicas: c.replicas})
 	return err
 }
 

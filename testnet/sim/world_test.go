@@ -74,7 +74,7 @@ func simulate(t *testing.T, name string, seed uint64, test func(*world)) {
 	dir := t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
-			checker: checker{order: order{}}, t: t, name: name, dir: dir, began: time.Now(),
+			order: order{}, t: t, name: name, dir: dir, began: time.Now(),
 			rng: rand.New(rand.NewPCG(seed, 1)), net: nodetest.NewNetwork(calmDelay),
 			links: links{delay: calmDelay, cut: map[[2]int]bool{}, dead: map[int]bool{}}, seen: coverage{},
 			ancestry: ancestry{reach: map[dag.Address]map[dag.Replica]uint64{}},

@@ -36,7 +36,7 @@ type Block[E Element] struct {
 }
 
 // NewBlock returns a block that holds nothing yet.
-func NewBlock[E Element](id BlockID) Block[E] { return Block[E]{Shape: Shape{id: id}} }
+func NewBlock[E Element](id BlockID) Block[E] { return Block[E]{id: id} }
 
 // ID returns the block's name.
 func (s *Shape) ID() BlockID { return s.id }
@@ -216,7 +216,7 @@ func (b *Block[E]) Values(first ID, n int) ([]E, bool) {
 }
 
 // Removal returns the block that removes every live element of b.
-func (b *Block[E]) Removal() Block[E] { return Block[E]{Shape: Shape{id: b.id, removed: b.live()}} }
+func (b *Block[E]) Removal() Block[E] { return Block[E]{id: b.id, removed: b.live()} }
 
 // Node is what a block knows of one ID.
 type Node[E Element] struct {

@@ -20,7 +20,7 @@ type Index struct {
 
 // NewIndex returns an empty index that lives in memory.
 func NewIndex() *Index {
-	x := &Index{pager: pager{memory: true}}
+	x := &Index{memory: true}
 	x.start(new(table.Overlay)) // For runs that wait.
 	return x
 }
@@ -177,7 +177,7 @@ func (x *Index) Rebuild(shapes []*Shape, now uint64) error {
 		x.table.Delete(key)
 	}
 	t := x.table
-	*x = Index{pager: pager{memory: x.memory, since: now}}
+	*x = Index{memory: x.memory, since: now}
 	x.start(t)
 	x.touch(x.root)
 	// In this order parents come first, so few runs wait.

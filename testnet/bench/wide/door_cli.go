@@ -42,7 +42,7 @@ func (d cliDoor) run(in io.Reader, out io.Writer, args ...string) {
 }
 
 // each visits the objects that a command prints, and counts them.
-func each[T any](d cliDoor, in io.Reader, visit func(T), args ...string) (n int) {
+func (d cliDoor) each[T any](in io.Reader, visit func(T), args ...string) (n int) {
 	d.stream(in, func(r io.Reader) bool {
 		for decoder := json.NewDecoder(r); decoder.More(); n++ {
 			var v T
@@ -54,8 +54,8 @@ func each[T any](d cliDoor, in io.Reader, visit func(T), args ...string) (n int)
 	return n
 }
 
-func one[T any](d cliDoor, in io.Reader, args ...string) (only T) {
-	expect("results of peer "+args[0], each(d, in, func(v T) { only = v }, args...), 1)
+func (d cliDoor) one[T any](in io.Reader, args ...string) (only T) {
+	expect("results of peer "+args[0], d.each(in, func(v T) { only = v }, args...), 1)
 	return only
 }
 
@@ -71,24 +71,24 @@ func (d cliDoor) write(ops ...crdt.Op) string {
 	for _, op := range ops {
 		lines.Write(append(must(op.MarshalJSON()), '\n'))
 	}
-	return one[api.Receipt](d, &lines, "txn").Cursor
+	return d.one[api.Receipt](&lines, "txn").Cursor
 }
 
 func (d cliDoor) read(key string, limit int) []crdt.Value {
-	return []crdt.Value{one[crdt.Value](d, nil, limited(limit, "get", key)...)}
+	return []crdt.Value{d.one[crdt.Value](nil, limited(limit, "get", key)...)}
 }
 
 func (d cliDoor) has(key, element string) bool {
-	return one[api.Membership](d, nil, "set", "has", key, element).Has
+	return d.one[api.Membership](nil, "set", "has", key, element).Has
 }
 
 func (d cliDoor) list(q api.KeysQuery, visit func(crdt.Value)) int {
 	keysOnly := strconv.FormatBool(q.ValueLimit == api.NoValues)
-	return each(d, nil, visit, limited(q.Limit, "ls", q.Prefix, "--after="+q.After, "--keys="+keysOnly)...)
+	return d.each(nil, visit, limited(q.Limit, "ls", q.Prefix, "--after="+q.After, "--keys="+keysOnly)...)
 }
 
 func (d cliDoor) log(key string, limit int) int {
-	return each(d, nil, func(api.LogEntry) {}, limited(limit, "log", key)...)
+	return d.each(nil, func(api.LogEntry) {}, limited(limit, "log", key)...)
 }
 
 func (d cliDoor) watch(after string) func(int) (string, error) {
@@ -106,12 +106,12 @@ func (d cliDoor) watch(after string) func(int) (string, error) {
 	}
 }
 
-func (d cliDoor) importLines(r io.Reader) int { return int(one[api.Imported](d, r, "import").Applied) }
+func (d cliDoor) importLines(r io.Reader) int { return int(d.one[api.Imported](r, "import").Applied) }
 
 func (d cliDoor) export(w io.Writer) { d.run(nil, w, "export") }
 
 func (d cliDoor) backup(w io.Writer) { d.run(nil, w, "backup", "-") }
 
-func (d cliDoor) verify() crdtstore.Report { return one[crdtstore.Report](d, nil, "verify") }
+func (d cliDoor) verify() crdtstore.Report { return d.one[crdtstore.Report](nil, "verify") }
 
-func (d cliDoor) keys() int { return int(one[node.Status](d, nil, "status").Keys) }
+func (d cliDoor) keys() int { return int(d.one[node.Status](nil, "status").Keys) }
