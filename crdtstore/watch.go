@@ -176,8 +176,7 @@ func (w *watcher) wait(ctx context.Context) error {
 	var expired <-chan time.Time
 	if w.nextExpiry != 0 {
 		// Timers do not follow the wall clock when it is set, so look again often.
-		micros := min(w.nextExpiry-w.store.opts.Now().UnixMicro(), time.Second.Microseconds())
-		timer := time.NewTimer(time.Duration(micros) * time.Microsecond)
+		timer := time.NewTimer(min(time.UnixMicro(w.nextExpiry).Sub(w.store.opts.Now()), time.Second))
 		defer timer.Stop()
 		expired = timer.C
 	}

@@ -174,6 +174,19 @@ func TestCloseEndsAWatch(t *testing.T) {
 	})
 }
 
+func TestAnExpiryIsReportedNoLaterThanReadsShowIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := inMemory(t)
+		start, began := s.cursor(), time.Now()
+		s.write(lease("a", time.Second))
+		time.Sleep(900 * time.Nanosecond) // Expiries are in whole microseconds, and clocks are not.
+		s.sees("", start, `[put a"up"]`, "[expire a]")
+		if waited := time.Since(began); waited != time.Second {
+			t.Errorf("the expiry came after %v", waited)
+		}
+	})
+}
+
 // A state holds recent commits in memory.
 func TestASlowWatcherKeepsNoState(t *testing.T) {
 	s := openAt(t, t.TempDir(), Options{})
