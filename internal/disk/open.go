@@ -120,7 +120,7 @@ func openFiles(dir string, o Options) (_ *files, err error) {
 	f.version = f.db.MaxVersion()
 	f.filter.complete.Store(f.version == 0)
 	f.surveyTables()
-	f.trimmer.start(p.mappedBytes, f.trim)
+	f.trimmer.start(p.mappedBytes, o.LowMemory, f.trim)
 	return f, f.recover(p.remains)
 }
 

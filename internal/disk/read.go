@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -55,6 +56,7 @@ type cachedView struct {
 	view
 	cache   *cache
 	filter  *filter
+	reads   *atomic.Int64
 	version uint64
 }
 
@@ -68,13 +70,14 @@ func (v *cachedView) Get(key []byte) ([]byte, error) {
 	value, err := v.view.Get(key)
 	// A scan resolves even the stubs that a generation hides, whose values a checkpoint may be replacing.
 	if value != nil && err == nil && !bytes.HasPrefix(key, []byte(largePrefix)) {
+		v.reads.Add(1)
 		v.cache.learn(key, value, v.version)
 	}
 	return value, err
 }
 
 func (f *files) view() (_ table.Reader, version, floor uint64) {
-	stored := resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.filter, f.version}}
+	stored := resolving{Reader: &cachedView{f.viewAt(f.version), f.cache, f.filter, &f.trimmer.reads, f.version}}
 	return f.active.over(f.frozen.over(stored)), f.version, f.flushed.Load()
 }
 

@@ -11,11 +11,13 @@ import (
 // table files, so each page that a scan or a compaction has passed would count
 // as this process's memory. Unmapped, it stays in the system's cache.
 //
-// Point reads do not start it, since they are likely to need their pages again.
+// Unless strict, it gives way to point reads, which would only fault the same pages back in.
 type trimmer struct {
 	tableBytes atomic.Int64
+	reads      atomic.Int64  // Point reads that Badger has answered since the last look.
 	floor      atomic.Uint64 // Of the scan that a trim opens, as for a Snapshot.
 	budget     int64
+	strict     bool
 	stirred    chan struct{}
 	stopped    chan struct{}
 	running    sync.WaitGroup
@@ -23,6 +25,8 @@ type trimmer struct {
 
 const (
 	trimInterval = 10 * time.Millisecond
+	// So many point reads between two looks put trimming off for readCalm. Both are guesses.
+	manyReads, readCalm = 100, time.Second
 	// trimCalm is how long it goes on with nothing to do. Badger compacts up to a second after a write.
 	trimCalm = 2 * time.Second
 )
@@ -33,9 +37,9 @@ func (f *files) trim() error {
 	return unmapTables(f.db)
 }
 
-func (t *trimmer) start(budget int64, trim func() error) {
+func (t *trimmer) start(budget int64, strict bool, trim func() error) {
 	t.floor.Store(math.MaxUint64)
-	t.budget, t.stirred, t.stopped = budget, make(chan struct{}, 1), make(chan struct{})
+	t.budget, t.strict, t.stirred, t.stopped = budget, strict, make(chan struct{}, 1), make(chan struct{})
 	t.running.Go(func() {
 		for {
 			select {
@@ -68,18 +72,17 @@ func (t *trimmer) stir() {
 func (t *trimmer) watch(trim func() error) error {
 	tick := time.NewTicker(trimInterval)
 	defer tick.Stop()
-	// Other files are mapped too, so only the growth since a trim is known to be the tables'.
-	var least int64
+	plan := trimPlan{budget: t.budget, strict: t.strict}
+	t.reads.Store(0)
 	for busy := time.Now(); time.Since(busy) < trimCalm; {
 		mapped, err := residentFileBytes()
-		if err == nil && mapped > least+t.budget {
+		if err == nil && plan.due(time.Now(), mapped, t.reads.Swap(0)) {
 			busy = time.Now()
 			if err = trim(); err == nil {
-				mapped, err = residentFileBytes()
-				least = mapped
+				plan.least, err = residentFileBytes()
 			}
 		}
-		if least = min(least, mapped); err != nil {
+		if err != nil {
 			return err
 		}
 		select {
@@ -89,4 +92,21 @@ func (t *trimmer) watch(trim func() error) error {
 		}
 	}
 	return nil
+}
+
+// trimPlan decides when to trim.
+type trimPlan struct {
+	budget int64
+	strict bool
+	// Other files are mapped too, so only the growth since a trim is known to be the tables'.
+	least int64
+	read  time.Time // When there were last many point reads.
+}
+
+func (p *trimPlan) due(now time.Time, mapped, reads int64) bool {
+	if reads >= manyReads && !p.strict {
+		p.read = now
+	}
+	p.least = min(p.least, mapped)
+	return mapped > p.least+p.budget && now.Sub(p.read) >= readCalm
 }
