@@ -24,6 +24,8 @@ type profile struct {
 	// heavy writes it builds some twenty tables at once.
 	// A load holds 15% of a memtable, which must fit the longest key with a value under the threshold.
 	memtableBytes, tableBytes int64
+	// So many flushed memtables are compacted together, with a level of their size.
+	levelZeroTables int
 
 	blockCacheBytes, valueCacheBytes, filterBytes int64
 	// Bulk work keeps about this much of the table files resident.
@@ -39,19 +41,16 @@ type profile struct {
 
 var (
 	defaultProfile = profile{
-		memtableBytes: 3584 << 10, tableBytes: 1280 << 10,
+		memtableBytes: 3584 << 10, tableBytes: 1280 << 10, levelZeroTables: 7,
 		blockCacheBytes: 16 << 20, valueCacheBytes: 32 << 20, filterBytes: 4 << 20,
 		mappedBytes: 32 << 20, generationBytes: 2 << 20, reserveBytes: 192 << 20,
 	}
 	lowMemoryProfile = profile{
-		memtableBytes: 1536 << 10, tableBytes: 640 << 10,
+		memtableBytes: 1536 << 10, tableBytes: 640 << 10, levelZeroTables: 3,
 		blockCacheBytes: 2 << 20, valueCacheBytes: 1 << 20, filterBytes: 1 << 20,
-		mappedBytes: 16 << 20, generationBytes: 512 << 10, reserveBytes: 48 << 20,
+		mappedBytes: 4 << 20, generationBytes: 512 << 10, reserveBytes: 48 << 20,
 	}
 )
-
-// levelZeroTables is how many flushed memtables Badger compacts together.
-const levelZeroTables = 7
 
 // files is the engine that keeps a table in Badger, behind a journal.
 type files struct {
@@ -161,8 +160,8 @@ func openBadger(dir string, p profile, log *slog.Logger) (db *badger.DB, err err
 	o.BlockCacheSize = p.blockCacheBytes
 	o.BaseTableSize = p.tableBytes
 	o.TableSizeMultiplier = 1
-	o.NumLevelZeroTables, o.NumLevelZeroTablesStall = levelZeroTables, 2*levelZeroTables
-	o.BaseLevelSize = levelZeroTables * p.memtableBytes // What level zero holds when it is compacted.
+	o.NumLevelZeroTables, o.NumLevelZeroTablesStall = p.levelZeroTables, 2*p.levelZeroTables
+	o.BaseLevelSize = int64(p.levelZeroTables) * p.memtableBytes // What level zero holds when it is compacted.
 	o.NumMemtables = 2
 	o.NumCompactors = 2
 	o.ValueThreshold = valueLogBytes

@@ -7,8 +7,9 @@ import (
 
 // Badger compacts soon after it opens, often before the first commit.
 func TestOldVersionsGoBeforeTheFirstCommit(t *testing.T) {
-	const runs = levelZeroTables + 1
-	const versions, valueBytes = 8 * runs, 50 << 10
+	const valueBytes = 50 << 10
+	runs := int64(defaultProfile.levelZeroTables) + 1
+	versions := 8 * runs
 	dir := t.TempDir()
 	// Each run leaves one table, and so many are overdue for compaction.
 	for range runs {
