@@ -24,7 +24,7 @@ const previewRunes = 60
 func (o *output) printValue(v crdt.Value, raw bool) {
 	t := o.table()
 	defer t.flush()
-	switch data := jsontext.Value(v.Value); {
+	switch data := v.Value; {
 	case v.Type == crdt.TypeMap:
 		o.printFields(t, "", v)
 	case data.Kind() == '[':
@@ -45,7 +45,7 @@ func (o *output) printValue(v crdt.Value, raw bool) {
 
 // printFields prints a line for each field, and for those of the maps within.
 func (o *output) printFields(t *table, parent string, m crdt.Value) {
-	fields := parse[map[string]crdt.Value](jsontext.Value(m.Value))
+	fields := parse[map[string]crdt.Value](m.Value)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if field := fields[name]; field.Type == crdt.TypeMap && string(field.Value) != "{}" {
 			o.printFields(t, parent+name+".", field)
@@ -87,7 +87,7 @@ func oneLine(v crdt.Value) string {
 	if v.Next != "" {
 		more = "..."
 	}
-	switch data := jsontext.Value(v.Value); data.Kind() {
+	switch data := v.Value; data.Kind() {
 	case '[':
 		for _, item := range parse[[]jsontext.Value](data) {
 			parts = append(parts, text(item, v.Encoding))

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -39,7 +38,7 @@ func (a *app) editCommand() *cobra.Command {
 		if err != nil && !errors.Is(err, api.ErrNotFound) {
 			return err
 		}
-		before := text(jsontext.Value(read.Value.Value), read.Encoding)
+		before := text(read.Value.Value, read.Encoding)
 		file, err := writeDraft(before)
 		if err != nil {
 			return err

@@ -79,12 +79,12 @@ func (v Value) kind() (*kind, error) {
 
 // text returns the text of a value that is a string, number or boolean.
 func (v Value) text() (string, error) {
-	text, err := scalar("value", jsontext.Value(v.Value))
+	text, err := scalar("value", v.Value)
 	return string(text), err
 }
 
 // bytes returns what a value that is one string stands for.
-func (v Value) bytes() ([]byte, error) { return v.decode(jsontext.Value(v.Value)) }
+func (v Value) bytes() ([]byte, error) { return v.decode(v.Value) }
 
 func (v Value) decode(raw jsontext.Value) ([]byte, error) {
 	text, err := scalar("value", raw)
