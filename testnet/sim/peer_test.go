@@ -113,6 +113,16 @@ func (p *peer) start(s settings) {
 		Dir: p.dir, Join: p.ticket, Host: r.host, NoMDNS: true, Now: p.now, Logger: slog.New(peerLog{p: p}),
 		Sync: s.sync, History: s.history, LowMemory: s.lowMemory,
 	})
+	if errors.Is(err, node.ErrRefused) && p.revoked && p.holding().empty() {
+		// Rightly so: it was revoked before it heard of its admission. Later steps
+		// need it up, so it starts out of earshot, and is refused once it runs.
+		w.require(r.host.Close())
+		w.count("joins refused", 1)
+		w.locked(func() { w.links.dead[p.index] = true })
+		defer w.locked(func() { delete(w.links.dead, p.index) })
+		p.start(s)
+		return
+	}
 	if err != nil {
 		w.require(fmt.Errorf("failed start: %s: %w", p, errors.Join(err, r.host.Close())))
 	}

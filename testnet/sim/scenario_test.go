@@ -176,3 +176,15 @@ func TestAStrandedReaderShowsInStatus(t *testing.T) {
 			}
 		}))
 }
+
+func TestAPeerRevokedBeforeItHasJoinedIsRefused(t *testing.T) {
+	simulate(t, t.Name(), 1, func(w *world) {
+		w.do(
+			found(usual), partition([]int{a}, []int{b}), join(b, node.Writer, usual), copyDir(b),
+			heal, agree(a, b), revoke(b), stop(b), restore(b), start(b, usual), settle,
+		)
+		if refused := w.seen["joins refused"]; refused != 1 || !w.peers[b].run.Joining() {
+			w.failf("b was refused %d times, and has the role %v", refused, w.peers[b].run.Role())
+		}
+	})
+}
