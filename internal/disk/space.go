@@ -122,10 +122,12 @@ func (db *DB) Flush(published func()) error {
 	// The flush also compacts, so what it may drop must be said first. Snapshots
 	// from before hold that back, and the last is let go a turn late.
 	f.flushed.Store(f.version)
-	for range 2 {
-		db.publish()
-		published()
-	}
+	f.trimmer.between(func() {
+		for range 2 {
+			db.publish()
+			published()
+		}
+	})
 	// Dropping a prefix that exists is Badger's only way to flush on request.
 	return db.change(func() error { return f.db.DropPrefix(flushKey) })
 }
@@ -145,6 +147,7 @@ func (db *DB) Compact() error {
 		return err
 	}
 	f.trimmer.stir()
+	defer f.trimmer.between(func() {}) // Only then are the replaced files gone.
 	err := f.db.Flatten(1)
 	for err == nil && !db.closed.Load() {
 		err = f.db.RunValueLogGC(0.5)

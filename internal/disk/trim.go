@@ -18,6 +18,7 @@ type trimmer struct {
 	floor      atomic.Uint64 // Of the scan that a trim opens, as for a Snapshot.
 	budget     int64
 	strict     bool
+	holding    sync.Mutex // Held during that scan, which keeps old versions and replaced files.
 	stirred    chan struct{}
 	stopped    chan struct{}
 	running    sync.WaitGroup
@@ -32,6 +33,8 @@ const (
 )
 
 func (f *files) trim() error {
+	f.trimmer.holding.Lock()
+	defer f.trimmer.holding.Unlock()
 	f.trimmer.floor.Store(f.flushed.Load())
 	defer f.trimmer.floor.Store(math.MaxUint64)
 	return unmapTables(f.db)
@@ -52,6 +55,13 @@ func (t *trimmer) start(budget int64, strict bool, trim func() error) {
 			}
 		}
 	})
+}
+
+// between runs work while no trim holds anything.
+func (t *trimmer) between(work func()) {
+	t.holding.Lock()
+	defer t.holding.Unlock()
+	work()
 }
 
 func (t *trimmer) stop() {
