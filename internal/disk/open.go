@@ -21,7 +21,7 @@ import (
 type profile struct {
 	// Badger builds a table in a buffer of twice its size, rounded up to a power of two,
 	// and trebles that if it falls short. These two sizes leave room to spare. Under
-	// heavy writes it builds some twenty tables at once.
+	// heavy writes it builds many tables at once.
 	// A load holds 15% of a memtable, which must fit the longest key with a value under the threshold.
 	memtableBytes, tableBytes int64
 	// So many flushed memtables are compacted together, with a level of their size.
